@@ -36,9 +36,12 @@ static void copy_out(const char *ring, uint64_t position, void *bytes, size_t si
 
 void log_append(const struct log *log, enum record_type type, const void *fixed, size_t fixed_size,
                 const void *tail, size_t tail_size) {
+    enum { AHEAD = 1024 };
     struct record_header header = {(uint32_t)(fixed_size + tail_size), type};
     uint64_t head = atomic_load_explicit(&log->header->head, memory_order_relaxed);
-    copy_in(log->ring, head, &header, sizeof header);
+    __builtin_prefetch(log->ring + (head + AHEAD) % LOG_RING_BYTES, 1);
+    /* Records are aligned to their header, so it never wraps. */
+    memcpy(log->ring + head % LOG_RING_BYTES, &header, sizeof header);
     copy_in(log->ring, head + sizeof header, fixed, fixed_size);
     copy_in(log->ring, head + sizeof header + fixed_size, tail, tail_size);
     atomic_store_explicit(&log->header->head, head + log_record_bytes(header.size),

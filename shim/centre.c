@@ -7,6 +7,7 @@
 #include "shim/outputs.h"
 #include "shim/scopes.h"
 #include "shim/stacks.h"
+#include "shim/storages.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -157,6 +158,7 @@ static void input(struct shim_op *op, const struct shim_operand *operand) {
         bool readable = input_link(op, operand, visit.thread->region_depth > 0);
         capture_input(op, operand, readable);
         op->input_count++;
+        storages_release();
     }
 }
 
@@ -201,10 +203,11 @@ static void output(struct shim_op *op, const struct shim_operand *operand) {
         stop_clock(op);
         if (operand->flags & (OPERAND_FRESH | OPERAND_ADOPTED)) {
             output_reset(operand);
-            return;
+        } else {
+            capture_output(op, operand, output_write(op, operand));
+            op->output_count++;
         }
-        capture_output(op, operand, output_write(op, operand));
-        op->output_count++;
+        storages_release();
     }
 }
 

@@ -1,84 +1,40 @@
 #include "shim/history.h"
 
-#include "shim/journal.h"
+#include "shim/pool.h"
 #include "shim/scopes.h"
 
-#include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Bytes whose value is forgotten are hashed again when they are next read. */
-enum { VALUES_PER_STORAGE = 1024, FIRST_SWEEP = 256 };
+enum { VALUES_PER_STORAGE = 1024 };
 
-static struct table histories;
-static int64_t sweep_at;
-static struct history *_Atomic dead;
+_Static_assert(sizeof(struct value) + sizeof(int64_t[2 * TENSOR_MAX_DIMS]) <= POOL_LARGEST, "fits");
 
-void history_forked(void) {
-    histories = (struct table){0};
-    sweep_at = 0;
-    dead = NULL;
+static size_t value_bytes(int ndim) {
+    return sizeof(struct value) + 2 * (size_t)ndim * sizeof(int64_t);
+}
+
+static void free_first(struct value **list) {
+    struct value *value = *list;
+    *list = value->older;
+    pool_give_back(value, value_bytes(value->region.view.ndim));
 }
 
 static void free_values(struct value **list) {
-    for (struct value *value = *list, *older; value; value = older) {
-        older = value->older;
-        free(value);
-    }
-    *list = NULL;
-}
-
-/* Releasing may run a destructor that takes the GIL, so it waits until the lock is free. */
-static void bury(struct history *history) {
-    history->next_dead = dead;
-    while (!atomic_compare_exchange_weak(&dead, &history->next_dead, history)) {
+    while (*list) {
+        free_first(list);
     }
 }
 
-void history_release_dead(void) {
-    struct history *history = dead ? atomic_exchange(&dead, NULL) : NULL;
-    for (struct history *next; history; history = next) {
-        next = history->next_dead;
-        history->type->release(history->handle);
-        free_values(&history->newest);
-        garbage_reset(&history->garbage, 0, false);
-        free(history);
-    }
+void history_clear(struct history *history) {
+    free_values(&history->newest);
+    garbage_reset(&history->garbage, 0, false);
 }
 
-static void sweep(void) {
-    struct table living = {0};
-    for (int64_t i = 0; i < histories.capacity; i++) {
-        struct history *history = histories.entries[i].pointer;
-        if (!history) {
-            continue;
-        }
-        struct table_entry *entry = history->type->expired(history->handle)
-                                        ? NULL
-                                        : table_get(&living, histories.entries[i].key);
-        if (entry) {
-            entry->pointer = history;
-        } else {
-            bury(history);
-        }
+void history_follow(struct history *history, const struct storage *storage) {
+    if (history->base == storage->base && history->garbage.size == storage->size) {
+        return;
     }
-    table_clear(&histories);
-    histories = living;
-    sweep_at = 2 * living.count;
-}
-
-static struct history *create_history(const struct storage *storage) {
-    struct history *history = calloc(1, sizeof *history);
-    if (history) {
-        history->type = storage->type;
-        history->handle = storage->type->retain_weakly(storage->key);
-        history->base = storage->base;
-        history->garbage.size = storage->size;
-    }
-    return history;
-}
-
-static void follow_reallocation(struct history *history, const struct storage *storage) {
     if (storage->size < history->garbage.size) {
         free_values(&history->newest);
     }
@@ -90,32 +46,6 @@ static void follow_reallocation(struct history *history, const struct storage *s
     }
     history->base = storage->base;
     history->has_ends = false;
-}
-
-struct history *history_of(const struct shim_operand *operand, struct region *region) {
-    const struct storage *storage = &operand->storage;
-    if (!storage->key || operand->part_count || operand->tensor.blocks ||
-        operand->tensor.ndim > TENSOR_MAX_DIMS) {
-        return NULL;
-    }
-    if (histories.count > sweep_at + FIRST_SWEEP) {
-        sweep();
-    }
-    struct table_entry *entry = table_get(&histories, (uintptr_t)storage->key);
-    if (!entry) {
-        return NULL;
-    }
-    struct history *history = entry->pointer;
-    if (history && history->type->expired(history->handle)) {
-        bury(history);
-        history = NULL;
-    }
-    history = entry->pointer = history ? history : create_history(storage);
-    if (history && (history->base != storage->base || history->garbage.size != storage->size)) {
-        follow_reallocation(history, storage);
-    }
-    *region = region_of(&operand->tensor, storage->base);
-    return history;
 }
 
 static void read_ends(const struct history *history, uint64_t ends[2]) {
@@ -168,8 +98,7 @@ static void supersede(struct history *history, enum value_kind kind, const struc
                 ? touched && (kind != VALUE_READING || region_equals(&value->region, region))
                 : touched && kind != VALUE_READING && region_contains(region, &value->region);
         if (gone) {
-            *link = value->older;
-            free(value);
+            free_first(link);
             continue;
         }
         if (touched && kind != VALUE_READING) {
@@ -184,7 +113,7 @@ static void supersede(struct history *history, enum value_kind kind, const struc
 struct value *history_add(struct history *history, enum value_kind kind,
                           const struct region *region, const struct outcome *outcome) {
     int ndim = region->view.ndim;
-    struct value *value = malloc(sizeof *value + 2 * (size_t)ndim * sizeof *value->dims);
+    struct value *value = pool_take(value_bytes(ndim));
     if (!value) {
         free_values(&history->newest);
         return NULL;

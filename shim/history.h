@@ -1,4 +1,4 @@
-/* What was last written to each storage, so that a reader can be tied to its producer.
+/* What was last written to one storage, so that a reader can be tied to its producer.
  * Hold the journal's lock, and keep no pointer past it. */
 #ifndef OPSUM_SHIM_HISTORY_H
 #define OPSUM_SHIM_HISTORY_H
@@ -32,14 +32,12 @@ struct history {
     bool has_ends;
     uint64_t ends[2]; /* the first and last bytes as they were allocated */
     const void *base;
-    const struct storage_class *type;
-    void *handle;
-    struct history *next_dead;
 };
 
-/* The history of the operand's storage, and the operand's region in it. NULL if it has no storage
- * that can be followed. */
-struct history *history_of(const struct shim_operand *operand, struct region *region);
+/* Frees all that it holds. */
+void history_clear(struct history *history);
+/* Takes note if the storage's memory has been moved or resized. */
+void history_follow(struct history *history, const struct storage *storage);
 /* Forgets all values: the storage is new. */
 void history_restart(struct history *history, const struct shim_operand *operand, bool is_garbage);
 /* Whether the region holds garbage, as far as can be told. */
@@ -49,9 +47,5 @@ struct value *history_find(const struct history *history, const struct region *r
 /* Adds a value, which starts at its region and is of this epoch. NULL if memory is short. */
 struct value *history_add(struct history *history, enum value_kind kind,
                           const struct region *region, const struct outcome *outcome);
-
-/* Without the lock: lets go of storages that the framework has freed. */
-void history_release_dead(void);
-void history_forked(void);
 
 #endif

@@ -1,9 +1,9 @@
 #include "shim/inputs.h"
 
 #include "shim/addresses.h"
-#include "shim/history.h"
 #include "shim/journal.h"
 #include "shim/scopes.h"
+#include "shim/storages.h"
 
 #include <string.h>
 

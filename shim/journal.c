@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* Forgetting only costs a repeated row, and keeps memory flat. */
-enum { INTERNED_LIMIT = 1 << 15, META_ROWS = 64, META_BYTES = 256 };
+enum { INTERNED_LIMIT = 1 << 15, RECENT_COUNT = 1 << 10, META_ROWS = 64, META_BYTES = 256 };
 
 struct control *recording;
 
@@ -30,6 +30,7 @@ static struct journal {
     int64_t op_count, last_ids[RECORD_TYPES];
     uint64_t rung_at;
     struct table interned;
+    struct table_entry recent[RECENT_COUNT]; /* of those, and few enough to stay in the cache */
 } journal;
 
 /* Kept so that a forked child can state them again. */
@@ -226,16 +227,23 @@ void journal_write_with_tail(enum record_type type, const void *fixed, size_t fi
 }
 
 int64_t journal_intern(enum record_type type, uint64_t hash, bool *is_new) {
+    uint64_t key = hash + type;
+    struct table_entry *recent = &journal.recent[key % RECENT_COUNT];
+    *is_new = false;
+    if (recent->key == key && recent->number) {
+        return recent->number;
+    }
     if (journal.interned.count >= INTERNED_LIMIT) {
         table_clear(&journal.interned);
     }
     struct table_entry spare = {0};
-    struct table_entry *entry = table_get(&journal.interned, hash + type);
+    struct table_entry *entry = table_get(&journal.interned, key);
     entry = entry ? entry : &spare;
     *is_new = entry->number == 0;
     if (*is_new) {
         entry->number = ++journal.last_ids[type == RECORD_STACK ? RECORD_TEXT : type];
     }
+    *recent = (struct table_entry){key, {entry->number}};
     return entry->number;
 }
 

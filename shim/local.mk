@@ -12,24 +12,27 @@ SHIM_FILES += \
 	shim/libraries.c shim/libraries.h \
 	shim/number.c shim/number.h \
 	shim/outputs.c shim/outputs.h \
+	shim/pool.c shim/pool.h \
 	shim/region.c shim/region.h \
 	shim/scopes.c shim/scopes.h \
 	shim/spawn.c shim/spawn.h \
 	shim/stacks.c shim/stacks.h \
 	shim/start.c shim/start.h \
+	shim/storages.c shim/storages.h \
 	shim/table.c shim/table.h \
 	shim/thread.c shim/thread.h \
 	shim/untraced.c shim/untraced.h
 
 # The parts that need no job are also tested alone.
 UNIT_TESTS += tests/shim/region_test.c shim/garbage.c shim/region.c
+UNIT_TESTS += tests/shim/table_test.c shim/table.c
 
 SHIM_EXPORT_LISTS += shim/exports.txt
 
 nobase_dist_adapter_DATA += \
 	core/dtype.h core/op.h core/op_rules.h core/record.h core/summary.h core/tensor.h \
 	kernels/digest/digest.h \
-	shim/build-adapter shim/layer.h
+	shim/build-adapter shim/layer.h shim/linkage.hpp
 
 all-local: $(nobase_dist_adapter_DATA:%=lib/opsum/%)
 lib/opsum/%: $(srcdir)/%

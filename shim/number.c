@@ -11,6 +11,8 @@
 #define SIGN_BIT (UINT64_C(1) << 63)
 #define INFINITY_BITS UINT64_C(0x7FF0000000000000)
 
+enum { RECENT_COUNT = 16 };
+
 static locale_t plain_locale;
 
 static void create_locale(void) { plain_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); }
@@ -47,7 +49,7 @@ int format_double(double value, char text[32]) {
         uint64_t bits;
         char text[32];
         int length;
-    } recent[16];
+    } recent[RECENT_COUNT];
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     if ((bits & ~SIGN_BIT) >= INFINITY_BITS) {
@@ -55,8 +57,13 @@ int format_double(double value, char text[32]) {
         return (int)(stpcpy(text, (bits & ~SIGN_BIT) > INFINITY_BITS ? "\"nan\"" : infinity) -
                      text);
     }
-    __typeof__(&recent[0]) slot = &recent[bits * 0x9E3779B97F4A7C15U >> 60];
-    if (slot->bits != bits || !slot->length) {
+    static _Thread_local unsigned added_count;
+    __typeof__(&recent[0]) slot = recent;
+    while (slot < recent + RECENT_COUNT && (slot->bits != bits || !slot->length)) {
+        slot++;
+    }
+    if (slot == recent + RECENT_COUNT) {
+        slot = &recent[added_count++ % RECENT_COUNT];
         slot->bits = bits;
         slot->length = shortest_text(value, bits, slot->text);
     }

@@ -1,8 +1,8 @@
 #include "shim/outputs.h"
 
 #include "shim/addresses.h"
-#include "shim/history.h"
 #include "shim/journal.h"
+#include "shim/storages.h"
 
 void output_reset(const struct shim_operand *operand) {
     struct region region;
@@ -12,7 +12,6 @@ void output_reset(const struct shim_operand *operand) {
         history_restart(history, operand, operand->flags & OPERAND_FRESH);
     }
     journal_unlock();
-    history_release_dead();
 }
 
 static bool holds_garbage(const struct shim_op *op, const struct shim_operand *operand) {
@@ -74,7 +73,6 @@ bool output_write(const struct shim_op *op, const struct shim_operand *operand) 
     }
     remember(operand, &outcome, id, is_garbage);
     journal_unlock();
-    history_release_dead();
     if (id && !is_pending) {
         hash_later(operand, &outcome, id);
     }

@@ -5,10 +5,11 @@
 #include "shim/capture.h"
 #include "shim/cuda/layer.h"
 #include "shim/environment.h"
-#include "shim/history.h"
 #include "shim/journal.h"
+#include "shim/pool.h"
 #include "shim/scopes.h"
 #include "shim/spawn.h"
+#include "shim/storages.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -28,7 +29,8 @@ static void after_fork(void) {
     journal_forked();
     thread_forked();
     scopes_forked();
-    history_forked();
+    storages_forked();
+    pool_forked();
     addresses_forked();
     hashing_forked();
     capture_forked();

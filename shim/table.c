@@ -70,6 +70,24 @@ struct table_entry *table_get(struct table *table, uint64_t key) {
     return entry;
 }
 
+/* Moves later entries up, so that no search meets a gap before its key. */
+void table_remove(struct table *table, uint64_t key) {
+    const struct table_entry *entry = table_find(table, key);
+    if (!entry) {
+        return;
+    }
+    uint64_t mask = (uint64_t)table->capacity - 1;
+    uint64_t gap = (uint64_t)(entry - table->entries);
+    for (uint64_t slot = (gap + 1) & mask; table->entries[slot].key; slot = (slot + 1) & mask) {
+        if (((slot - mix(table->entries[slot].key)) & mask) >= ((slot - gap) & mask)) {
+            table->entries[gap] = table->entries[slot];
+            gap = slot;
+        }
+    }
+    table->entries[gap] = (struct table_entry){0};
+    table->count--;
+}
+
 void table_clear(struct table *table) {
     free(table->entries);
     *table = (struct table){0};

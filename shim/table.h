@@ -20,10 +20,11 @@ struct table {
 };
 
 /* The entry for `key`, added with a zero value if it is new. NULL when memory is short. It stays
- * in place until another is added. */
+ * in place until another is added or removed. */
 struct table_entry *table_get(struct table *table, uint64_t key);
 /* NULL if there is none. */
 struct table_entry *table_find(const struct table *table, uint64_t key);
+void table_remove(struct table *table, uint64_t key);
 /* Frees the entries, but not what they point to. */
 void table_clear(struct table *table);
 

@@ -6,7 +6,7 @@
 #include "shim/layer.h"
 #include "shim/table.h"
 
-enum { MAX_OPEN_OPS = 16, MAX_OPEN_NODES = 16, STEM_BYTES = 128 };
+enum { MAX_OPEN_OPS = 16, MAX_OPEN_NODES = 16, MAX_FREED_STORAGES = 256, STEM_BYTES = 128 };
 
 struct kept_operand;
 
@@ -38,6 +38,11 @@ struct open_node {
     struct place place;
 };
 
+struct held_storage {
+    const struct storage_class *type;
+    void *handle;
+};
+
 struct thread {
     bool busy;
     struct lane *lane;
@@ -57,6 +62,9 @@ struct thread {
     struct open_node nodes[MAX_OPEN_NODES];
     int node_depth, optimizer_depth;
     int region_depth;
+
+    int freed_count;
+    struct held_storage freed[MAX_FREED_STORAGES]; /* until storages_release */
 };
 
 /* NULL if memory is short. */

@@ -1,5 +1,6 @@
 // The PyTorch adapter: decides what each RecordFunction is (an op, an API call round ops, a grad
 // node, an optimizer step, compiled code or nothing), and tells the shim.
+#include "shim/torch/nested.hpp"
 #include "shim/torch/op.hpp"
 #include "shim/torch/workers.hpp"
 
@@ -160,6 +161,7 @@ void begin_call(Frame &frame, const Schema &schema, Values arguments) {
     }
     note_thread_count(thread, schema);
     frame.op = true;
+    interest = schema.calls_nothing_of_note ? Interest::none : Interest::name;
     thread.op.begin(schema, arguments, phase_now(thread, found), roams ? OP_ROAMS : 0);
 }
 
@@ -245,6 +247,7 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction &record) 
 
 void end_op(const Frame &frame, const at::RecordFunction &record) {
     Op &op = frame.thread->op;
+    interest = Interest::all;
     bool failed = std::uncaught_exceptions() > frame.exceptions;
     try {
         if (!failed) {
@@ -315,6 +318,7 @@ opsum_torch_start(const opsum::torch_host *host) {
         return false;
     }
     host->centre->meta("torch", OPSUM_TORCH_VERSION);
+    opsum::spare_nested_calls(opsum::on_start);
     opsum::offer_workers();
     return true;
 }

@@ -30,6 +30,7 @@ struct Schema {
     uint32_t traits = 0, rule_flags = 0;
     int beta = -1, training = -1, non_blocking = -1; // the positions of these arguments
     bool has_generator = false, names_a_backend = false, multiplies_matrices = false;
+    bool calls_nothing_of_note = false; // nothing random or collective, and no choice of backend
     bool composite = false, has_cpu_kernel = false, has_cuda_kernel = false;
     c10::DispatchKeySet autocast_keys;
 
@@ -102,6 +103,14 @@ inline void describe_signature(Schema &schema, const c10::FunctionSchema &declar
     schema.traits |= (only_views ? OP_VIEW : 0) | (schema.has_generator ? OP_RANDOM : 0);
 }
 
+// PyTorch 1.13 has no such tag, and gets the second form.
+template <typename Tag = at::Tag>
+auto is_pointwise(const Schema &schema, int) -> decltype(Tag::pointwise, bool()) {
+    auto handle = c10::Dispatcher::singleton().findOp({schema.name, schema.overload});
+    return handle && handle->hasTag(Tag::pointwise);
+}
+inline bool is_pointwise(const Schema &, long) { return false; }
+
 inline void describe_kernels(Schema &schema) {
     using Key = c10::DispatchKey;
     schema.composite = schema.has_kernel(Key::CompositeImplicitAutograd) &&
@@ -114,6 +123,9 @@ inline void describe_kernels(Schema &schema) {
             schema.autocast_keys = schema.autocast_keys.add(key);
         }
     }
+    schema.calls_nothing_of_note =
+        host->centre->rule_lists("aten::*", schema.name.c_str()) &&
+        (schema.traits & (OP_VIEW | OP_ALLOCATES) || is_pointwise(schema, 0));
     schema.multiplies_matrices =
         host->centre->rule_lists("aten::*mm aten::*mm_* aten::*mv", schema.name.c_str());
     schema.names_a_backend = host->centre->rule_lists(

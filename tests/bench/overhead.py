@@ -1,23 +1,27 @@
 """What a recording costs a PyTorch job, beside the plain job and two other ways of hashing.
 
-Every ratio comes from runs that take turns, and uses the best of each side.
+A shared machine changes speed from minute to minute. So the jobs that are compared stay alive side
+by side and take short turns, and each figure is the median, over the turns, of a ratio.
 """
 
 import argparse
 import os
+import signal
 import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 from harness import OPSUM, SHIM, TORCH2, TRAIN  # noqa: E402
 
 PEER = Path(__file__).with_name("peer.py")
-STEPS = {"resnet18": 6, "gpt": 6, "mlp": 200}
+IN_TURNS = Path(__file__).with_name("in_turns.py")
+STEPS_A_TURN = {"resnet18": 1, "gpt": 1, "mlp": 40}
 BUSY = """import runpy, sys, threading, torch
 torch.optim.SGD([torch.ones(1)], 1).step()  # imports are very slow beside a busy thread
 def spin():
@@ -27,87 +31,115 @@ sys.argv = sys.argv[1:]
 runpy.run_path(sys.argv[0], run_name="__main__")"""
 
 
-def output(command, threads=1, **variables):
+def environment(threads=1, **variables):
     counts = {name: str(threads) for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS")}
+    return {**os.environ, **counts, **variables}
+
+
+def output(command, **variables):
     words = [str(word) for word in command]
-    environment = {**os.environ, **counts, **variables}
-    return subprocess.run(words, env=environment, check=True, capture_output=True, text=True).stdout
+    settings = environment(**variables)
+    return subprocess.run(words, env=settings, check=True, capture_output=True, text=True).stdout
 
 
 def recorded(*flags):
     return [OPSUM, "record", "--force", *flags, "--"]
 
 
-def step_seconds(command, threads=1):
-    return float(output(command, threads).split()[-1])
+def job(name, under=(), steps_a_turn=None):
+    steps = steps_a_turn or STEPS_A_TURN[name]
+    return [TORCH2, *under, IN_TURNS, steps, TRAIN, name, "--steps", 10**9]
 
 
-def wall_seconds(command, **variables):
-    began = time.perf_counter()
-    output(command, **variables)
-    return time.perf_counter() - began
+class Contestant:
+    """A job that is stopped between its turns, so that its idle threads do not spin."""
+
+    def __init__(self, command, threads):
+        words, pipe = [str(word) for word in command], subprocess.PIPE
+        self.process = subprocess.Popen(words, env=environment(threads), stdin=pipe, stdout=pipe)
+        self.finish_turn()
+
+    def finish_turn(self):
+        pid, seconds = self.process.stdout.readline().split()
+        self.pid = int(pid)
+        os.kill(self.pid, signal.SIGSTOP)
+        time.sleep(0.05)  # the writer's last work must not fall into another job's turn
+        return float(seconds)
+
+    def take_turn(self):
+        os.kill(self.pid, signal.SIGCONT)
+        os.write(self.process.stdin.fileno(), b"\n")
+        return self.finish_turn()
+
+    def close(self):
+        os.kill(self.pid, signal.SIGCONT)
+        self.process.communicate()
 
 
-def best(rounds, measures):
-    times = [[measure() for measure in measures] for _ in range(rounds)]
-    return [min(column) for column in zip(*times, strict=True)]
+def compare(commands, turns, threads=1):
+    """The first command's seconds a step, and each other one's over that."""
+    with ExitStack() as stack:
+        jobs = [stack.enter_context(closing(Contestant(words, threads))) for words in commands]
+        rounds = [[job.take_turn() for job in jobs] for _ in range(turns + 1)][1:]
+    ratios = [statistics.median(row[i] / row[0] for row in rounds) for i in range(1, len(jobs))]
+    return statistics.median(row[0] for row in rounds), ratios
 
 
-def job(name, steps=None):
-    return [TRAIN, name, "--steps", steps or STEPS[name]]
+def print_row(label, seconds, ratios):
+    print(f"{label:22}{seconds:10.4f}" + "".join(f"{ratio:12.2f}" for ratio in ratios), flush=True)
 
 
-def compare(rounds, commands, threads=1):
-    return best(rounds, [lambda c=command: step_seconds(c, threads) for command in commands])
+def steps(options):
+    print("                    plain s/step       opsum  before --steps")
+    for name in options.jobs:
+        later = recorded("-o", "later.db", "--steps", "1000000") + job(name)
+        commands = [job(name), recorded() + job(name), later]
+        print_row(f"{name}, one thread", *compare(commands, options.turns))
+        print_row(f"{name}, two threads", *compare(commands[:2], options.turns, threads=2))
 
 
-def steps(rounds):
-    print("job       threads  plain s/step   opsum  outside --steps")
-    for name in STEPS:
-        plain = [TORCH2, *job(name)]
-        for threads in 1, 2:
-            commands = [plain, recorded() + plain]
-            commands += [recorded("--steps", "1000000") + plain] if threads == 1 else []
-            base, *others = compare(rounds, commands, threads)
-            ratios = "".join(f"{seconds / base:8.2f}" for seconds in others)
-            print(f"{name:9} {threads:7} {base:13.4f}{ratios}", flush=True)
+def peers(options):
+    print("                    plain s/step       opsum   DebugMode     hashlib")
+    for name in options.jobs:
+        commands = [job(name), recorded() + job(name)]
+        short = min(STEPS_A_TURN[name], 5)
+        commands += [job(name, [PEER, peer], short) for peer in ("debugmode", "dispatch-md5")]
+        print_row(f"{name}, one thread", *compare(commands, options.turns // 4 + 1))
 
 
-def peers(rounds):
-    print("job        opsum  DebugMode  hashlib in a dispatch mode")
-    for name in STEPS:
-        short = job(name, STEPS[name] // 10 + 3)
-        commands = [[TORCH2, *short], recorded() + [TORCH2, *short]]
-        commands += [[TORCH2, PEER, peer, *short] for peer in ("debugmode", "dispatch-md5")]
-        base, *others = compare(min(rounds, 2), commands)
-        print(f"{name:9}" + "".join(f"{seconds / base:7.2f}    " for seconds in others), flush=True)
+def busy(options):
+    print("beside a busy thread plain s/step      opsum")
+    for name in options.jobs:
+        plain = job(name, ["-c", BUSY], steps_a_turn=1)
+        print_row(name, *compare([plain, recorded() + plain], options.turns // 4 + 1))
 
 
-def starts(rounds):
+def added_seconds(rounds, plain, traced, **variables):
+    """The plain command's seconds, and the median of what the traced one takes more."""
+
+    def seconds(command, **settings):
+        began = time.perf_counter()
+        output(command, **settings)
+        return time.perf_counter() - began
+
+    pairs = [(seconds(plain), seconds(traced, **variables)) for _ in range(rounds)]
+    return statistics.median(a for a, _ in pairs), statistics.median(b - a for a, b in pairs)
+
+
+def starts(options):
     loop = ["sh", "-c", "for i in $(seq 500); do /bin/true; done"]
-    plain, traced = best(
-        rounds, [lambda: wall_seconds(loop), lambda: wall_seconds(recorded() + loop)]
-    )
-    print(f"a process of the job with no framework starts {(traced - plain) * 2:.2f} ms later")
-    variables = {"LD_PRELOAD": str(SHIM), "OPSUM_FORCE": "1"}
-    measures = [lambda: wall_seconds(["true"]), lambda: wall_seconds(["true"], **variables)]
-    plain, traced = best(10 * rounds, measures)
-    print(f"the outermost one, which creates the trace, takes {(traced - plain) * 1e3:.1f} ms more")
+    _, added = added_seconds(5, loop, recorded() + loop)
+    print(f"a process of the job with no framework starts {added / 500 * 1e3:.2f} ms later")
+    preload = {"LD_PRELOAD": str(SHIM), "OPSUM_FORCE": "1"}
+    _, added = added_seconds(50, ["true"], ["true"], **preload)
+    print(f"the outermost one, which creates the trace, takes {added * 1e3:.1f} ms more")
     start = [TORCH2, "-c", "import torch; torch.ones(1)"]
-    plain, traced = best(
-        2 * rounds, [lambda: wall_seconds(start), lambda: wall_seconds(recorded() + start)]
-    )
-    print(f"a warm PyTorch job takes {traced - plain:.3f} s more than its plain {plain:.2f} s")
+    plain, added = added_seconds(options.turns, start, recorded() + start)
+    print(f"a warm PyTorch job takes {added:.3f} s more than its plain {plain:.2f} s")
 
 
-def busy(_rounds):
-    plain = [TORCH2, "-c", BUSY, *job("mlp", 2)]
-    base, traced = compare(1, [plain, recorded() + plain])
-    print(f"beside a busy Python thread, a step of mlp costs {traced / base:.2f} of {base:.2f} s")
-
-
-def writer(_rounds):
-    command = ["sh", "-c", '"$@"; date +%s.%N', "sh", TORCH2, *job("mlp", 1000)]
+def writer(_options):
+    command = ["sh", "-c", '"$@"; date +%s.%N', "sh", TORCH2, TRAIN, "mlp", "--steps", 1000]
     ended = float(output(recorded() + command).split()[-1])
     wait = time.time() - ended
     with closing(sqlite3.connect("run.db")) as trace:
@@ -121,13 +153,15 @@ def main():
     parts = {part.__name__: part for part in (steps, peers, starts, busy, writer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
+    parser.add_argument("--jobs", nargs="+", choices=STEPS_A_TURN, default=list(STEPS_A_TURN))
+    parser.add_argument("--turns", type=int, default=20)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         output(recorded() + [TORCH2, "-c", "import torch"])  # builds the adapter
-        for name in arguments.parts or parts:
-            parts[name](arguments.rounds)
+        for name in options.parts or parts:
+            parts[name](options)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+/* The storages that ops have touched, each with its history, until the framework frees them.
+ * Hold the journal's lock, and keep no pointer past it. */
+#ifndef OPSUM_SHIM_STORAGES_H
+#define OPSUM_SHIM_STORAGES_H
+
+#include "shim/history.h"
+
+/* The history of the operand's storage, and the operand's region in it. NULL if it has no storage
+ * that can be followed. */
+struct history *history_of(const struct shim_operand *operand, struct region *region);
+
+/* Without the lock, after each operand: lets go of the storages that were found to be freed. */
+void storages_release(void);
+
+void storages_forked(void);
+
+#endif

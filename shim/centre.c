@@ -82,22 +82,22 @@ static void situate(struct shim_op *op, const struct shim_op *parent, const stru
 
 static void record_begin(struct shim_op *op, const struct shim_op *parent, struct thread *thread,
                          const struct stack *stack) {
-    static const char *const prefixes[LAYER_COUNT] = {"", "", "onednn.", "cuda."};
+    static const enum prefix prefixes[LAYER_COUNT] = {
+        [LAYER_ONEDNN] = PREFIX_ONEDNN, [LAYER_CUDA] = PREFIX_CUDA};
     const struct open_node *node = scope_node(thread);
     /* Such ops count apart and with the main thread, so that timing changes no uid. */
     bool roams = op->traits & OP_ROAMS;
     bool has_api = thread->api_depth > 0 && !roams;
-    char stem[STEM_BYTES];
     thread_join_lane(thread, roams);
-    if (has_api && thread->api_number < 0) {
-        thread->api_number = thread_count_name(thread, "api.", thread->api_name, thread->api_stem);
+    if (has_api && thread->api.number < 0) {
+        thread->api = thread_count_name(thread, PREFIX_API, thread->api.name);
     }
-    int64_t number =
-        thread_count_name(thread, roams ? "hook." : prefixes[op->layer], op->name, stem);
+    struct counted_name name =
+        thread_count_name(thread, roams ? PREFIX_HOOK : prefixes[op->layer], op->name);
     if (!parent) {
         scope_keep_place(&op->place);
     }
-    struct labels labels = {op->name, stem, op->place.module, thread->step, number};
+    struct labels labels = {op->name, name.stem, op->place.module, thread->step, name.number};
     op->id = is_chosen(op, parent, &labels) ? journal_new_op() : 0;
     if (!op->id) {
         return;
@@ -106,10 +106,10 @@ static void record_begin(struct shim_op *op, const struct shim_op *parent, struc
         .thread = thread->lane->ordinal, .layer = op->layer, .phase = op->phase};
     struct op_begin_record record = {
         .op = op->id,
-        .site = scope_site(site, op->name, stem, has_api ? thread : NULL, &op->place),
+        .site = scope_site(site, &name, has_api ? &thread->api : NULL, &op->place),
         .step = thread->step,
-        .number = number,
-        .api_number = has_api ? thread->api_number : 0,
+        .number = name.number,
+        .api_number = has_api ? thread->api.number : 0,
         .parent = parent ? parent->id : 0,
         .node = node ? node->id : 0,
         .stack = stack ? stack_log(stack) : 0};

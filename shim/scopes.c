@@ -20,6 +20,7 @@ static void (*_Atomic locator)(struct place *place);
 static struct {
     struct tie *ties;
     struct table texts;
+    struct place last_place;
     int64_t node_count;
 } kept;
 
@@ -54,9 +55,10 @@ struct place scope_locate(void) {
     return place;
 }
 
-static const char *keep_text(const char *text) {
-    if (!text) {
-        return NULL;
+/* One op's text is most often the same as the last one's. */
+static const char *keep_text(const char *text, const char *last_kept) {
+    if (!text || text == last_kept || (last_kept && strcmp(text, last_kept) == 0)) {
+        return text ? last_kept : NULL;
     }
     uint64_t hash = hash_text(0, text);
     struct table_entry *entry = kept.texts.count < KEPT_TEXT_LIMIT ? table_get(&kept.texts, hash)
@@ -68,23 +70,25 @@ static const char *keep_text(const char *text) {
 }
 
 void scope_keep_place(struct place *place) {
-    place->module = keep_text(place->module);
-    place->file = keep_text(place->file);
+    place->module = kept.last_place.module = keep_text(place->module, kept.last_place.module);
+    place->file = kept.last_place.file = keep_text(place->file, kept.last_place.file);
 }
 
-int64_t scope_site(struct site_record site, const char *name, const char *stem,
-                   const struct thread *api, const struct place *place) {
-    const char *api_name = api ? api->api_name : NULL;
-    const char *kept_texts[] = {place->module, place->file};
+int64_t scope_site(struct site_record site, const struct counted_name *name,
+                   const struct counted_name *api, const struct place *place) {
     site.line = place->line;
-    uint64_t hash = hash_bytes(0, &site, sizeof site);
-    hash = hash_bytes(hash, kept_texts, sizeof kept_texts);
-    hash = hash_text(hash_text(hash, name), api_name);
+    const uint64_t facts[] = {name->hash,
+                              api ? api->hash : 0,
+                              (uintptr_t)place->module,
+                              (uintptr_t)place->file,
+                              (uint64_t)site.thread << 32 | (uint32_t)site.line,
+                              (uint64_t)site.layer << 32 | (uint32_t)site.phase};
     bool is_new;
-    site.id = journal_intern(RECORD_SITE, hash, &is_new);
+    site.id = journal_intern(RECORD_SITE, hash_bytes(0, facts, sizeof facts), &is_new);
     if (is_new) {
-        const char *texts[] = {name,          stem,       api_name, api ? api->api_stem : NULL,
-                               place->module, place->file};
+        const char *texts[] = {
+            name->name,    name->stem, api ? api->name : NULL, api ? api->stem : NULL,
+            place->module, place->file};
         for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
             tail_text(texts[i], NAME_MAX_BYTES);
         }
@@ -97,8 +101,8 @@ void scope_api_begin(const char *name) {
     VISIT(visit);
     struct thread *thread = visit.thread;
     if (thread && thread->api_depth++ == 0) {
-        thread->api_name = name;
-        thread->api_number = -1;
+        thread->api.name = name;
+        thread->api.number = -1;
         thread->step = thread->op_depth ? thread->step : step;
     }
 }
@@ -133,14 +137,14 @@ void scope_node_created(uint64_t group, uint64_t key) {
 
 static void record_node(struct thread *thread, struct open_node *node, const char *name,
                         const struct tie *tie) {
-    char stem[STEM_BYTES];
-    struct node_record record = {.step = thread->step, .forward_op = tie ? tie->op : 0};
-    record.number = thread_count_name(thread, "", name, stem);
+    struct counted_name counted = thread_count_name(thread, PREFIX_NONE, name);
+    struct node_record record = {
+        .step = thread->step, .number = counted.number, .forward_op = tie ? tie->op : 0};
     record.id = node->id = ++kept.node_count;
     node->place = tie ? tie->place : node->place;
     struct site_record site = {
         .thread = thread->lane->ordinal, .layer = LAYER_COUNT, .phase = PHASE_BACKWARD};
-    record.site = scope_site(site, name, stem, NULL, &node->place);
+    record.site = scope_site(site, &counted, NULL, &node->place);
     journal_write(RECORD_NODE, &record, sizeof record, NULL, 0);
 }
 

@@ -31,8 +31,8 @@ struct place scope_locate(void);
 
 /* These two need the journal's lock. `place` gets texts that live as long as the process. */
 void scope_keep_place(struct place *place);
-int64_t scope_site(struct site_record site, const char *name, const char *stem,
-                   const struct thread *api, const struct place *place);
+int64_t scope_site(struct site_record site, const struct counted_name *name,
+                   const struct counted_name *api, const struct place *place);
 
 void scopes_forked(void);
 

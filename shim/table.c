@@ -8,18 +8,27 @@ static uint64_t mix(uint64_t value) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+static uint64_t load(const unsigned char *bytes, size_t size) {
+    uint64_t word = 0;
+    memcpy(&word, bytes, size);
+    return word;
+}
+
+/* The last word may overlap the one before, which does no harm once the size is in the hash. */
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size) {
     const unsigned char *at = bytes;
-    uint64_t word = 0;
-    uint64_t hash = mix(mix(seed) + size);
-    for (; size >= sizeof word; size -= sizeof word, at += sizeof word) {
-        memcpy(&word, at, sizeof word);
-        hash = mix(hash ^ word);
+    uint64_t hash = mix(seed) + size * 0xD6E8FEB86659FD93U;
+    if (size < 4) {
+        return mix(hash ^ (size ? at[0] | at[size / 2] << 8 | at[size - 1] << 16 : 0));
     }
-    for (word = 0; size > 0; size--) {
-        word = word << 8 | at[size - 1];
+    if (size < 8) {
+        return mix(hash ^ (load(at, 4) | load(at + size - 4, 4) << 32));
     }
-    return mix(hash ^ word);
+    const unsigned char *last = at + size - 8;
+    for (; at < last; at += 8) {
+        hash = mix(hash ^ load(at, 8));
+    }
+    return mix(hash ^ load(last, 8));
 }
 
 uint64_t hash_text(uint64_t seed, const char *text) {

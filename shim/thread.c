@@ -1,6 +1,5 @@
 #include "shim/thread.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static _Thread_local struct thread *self __attribute__((tls_model("initial-exec")));
+_Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
+
 static pthread_key_t exit_key;
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static bool has_exit_key;
@@ -17,60 +17,44 @@ static struct lane main_lane;
 static int last_ordinal;
 
 static void free_thread(void *thread) {
-    table_clear(&((struct thread *)thread)->own_lane.counters);
+    struct lane *lane = &((struct thread *)thread)->own_lane;
+    for (int64_t i = 0; i < lane->by_stem.capacity; i++) {
+        free(lane->by_stem.entries[i].pointer);
+    }
+    table_clear(&lane->by_stem);
+    table_clear(&lane->by_name);
     free(thread);
-    self = NULL;
+    this_thread = NULL;
 }
 
 static void create_exit_key(void) { has_exit_key = !pthread_key_create(&exit_key, free_thread); }
 
-struct thread *thread_get(void) {
-    if (!self && (self = calloc(1, sizeof *self))) {
-        pthread_once(&exit_key_once, create_exit_key);
-        if (has_exit_key) {
-            pthread_setspecific(exit_key, self);
-        }
+struct thread *thread_create(void) {
+    this_thread = calloc(1, sizeof *this_thread);
+    pthread_once(&exit_key_once, create_exit_key);
+    if (this_thread && has_exit_key) {
+        pthread_setspecific(exit_key, this_thread);
     }
-    return self;
-}
-
-struct thread *thread_peek(void) {
-    return self;
+    return this_thread;
 }
 
 void thread_forked(void) {
+    struct thread *thread = this_thread;
     main_lane = (struct lane){0};
     last_ordinal = 0;
-    if (!self) {
+    if (!thread) {
         return;
     }
-    self->lane = NULL;
-    self->last_op = 0;
-    self->api_number = -1;
+    thread->lane = NULL;
+    thread->last_op = 0;
+    thread->api.number = -1;
     for (int i = 0; i < MAX_OPEN_OPS; i++) {
-        self->ops[i].id = 0;
-        self->ops[i].hashed = self->ops[i].capturing = false;
+        thread->ops[i].id = 0;
+        thread->ops[i].hashed = thread->ops[i].capturing = false;
     }
     for (int i = 0; i < MAX_OPEN_NODES; i++) {
-        self->nodes[i].id = 0;
+        thread->nodes[i].id = 0;
     }
-}
-
-struct visit visit_begin(void) {
-    struct visit visit = {.saved_errno = errno};
-    visit.thread = thread_get();
-    if (visit.thread) {
-        visit.was_busy = visit.thread->busy;
-        visit.thread->busy = true;
-    }
-    return visit;
-}
-
-void visit_end(const struct visit *visit) {
-    if (visit->thread) {
-        visit->thread->busy = visit->was_busy;
-    }
-    errno = visit->saved_errno;
 }
 
 void thread_join_lane(struct thread *thread, bool works_for_main) {
@@ -115,20 +99,31 @@ static size_t append_short_name(char *stem, size_t length, const char *name) {
     return length;
 }
 
-int64_t thread_count_name(struct thread *thread, const char *prefix, const char *name,
-                          char stem[STEM_BYTES]) {
-    enum { COUNT_BITS = 36 };
-    struct lane *lane = thread->lane;
+static struct counter *counter_for(struct lane *lane, enum prefix prefix, const char *name) {
+    static const char *const prefixes[] = {"", "api.", "hook.", "onednn.", "cuda."};
+    char stem[STEM_BYTES];
     char *end = lane->ordinal ? stem + snprintf(stem, STEM_BYTES, "t%d/", lane->ordinal) : stem;
-    size_t length = append_short_name(stem, (size_t)(stpcpy(end, prefix) - stem), name);
-    struct table_entry *counter = table_get(&lane->counters, hash_bytes(0, stem, length));
-    if (!counter) {
-        return 0;
+    size_t length = append_short_name(stem, (size_t)(stpcpy(end, prefixes[prefix]) - stem), name);
+    struct table_entry *entry = table_get(&lane->by_stem, hash_bytes(0, stem, length));
+    if (entry && !entry->pointer &&
+        (entry->pointer = calloc(1, sizeof(struct counter) + length + 1))) {
+        memcpy(((struct counter *)entry->pointer)->stem, stem, length);
     }
-    /* The high bits say which step the count is for, so a new step needs no clearing. */
-    int64_t step_tag = thread->step % (INT64_C(1) << (63 - COUNT_BITS));
-    if (counter->number >> COUNT_BITS != step_tag) {
-        counter->number = step_tag << COUNT_BITS;
+    return entry ? entry->pointer : NULL;
+}
+
+struct counted_name thread_count_name(struct thread *thread, enum prefix prefix, const char *name) {
+    struct counted_name counted = {name, "", hash_text(prefix, name), 0};
+    struct table_entry *entry = table_get(&thread->lane->by_name, counted.hash);
+    if (entry && !entry->pointer) {
+        entry->pointer = counter_for(thread->lane, prefix, name);
     }
-    return counter->number++ & ((INT64_C(1) << COUNT_BITS) - 1);
+    struct counter *counter = entry ? entry->pointer : NULL;
+    if (counter) {
+        counted.stem = counter->stem;
+        counted.number = counter->step == thread->step ? counter->count : 0;
+        counter->step = thread->step;
+        counter->count = counted.number + 1;
+    }
+    return counted;
 }

@@ -6,6 +6,8 @@
 #include "shim/layer.h"
 #include "shim/table.h"
 
+#include <errno.h>
+
 enum { MAX_OPEN_OPS = 16, MAX_OPEN_NODES = 16, MAX_FREED_STORAGES = 256, STEM_BYTES = 128 };
 
 struct kept_operand;
@@ -30,8 +32,24 @@ struct shim_op {
  * count with the main thread so that a CPU run and a GPU run have the same uids. */
 struct lane {
     int ordinal;
-    struct table counters;
+    struct table by_name, by_stem; /* of struct counter; names may share a stem */
 };
+
+/* Lasts as long as its lane. */
+struct counter {
+    int64_t step, count;
+    char stem[]; /* the part of a uid between the step and '#' */
+};
+
+/* A name, and the number that it got in this step. */
+struct counted_name {
+    const char *name, *stem;
+    uint64_t hash; /* of the name and its prefix */
+    int64_t number;
+};
+
+/* What sets a uid's stem apart from those of ops of the same name. */
+enum prefix { PREFIX_NONE, PREFIX_API, PREFIX_HOOK, PREFIX_ONEDNN, PREFIX_CUDA };
 
 struct open_node {
     int64_t id;
@@ -55,9 +73,7 @@ struct thread {
     struct place last_place;
 
     int api_depth;
-    const char *api_name;
-    char api_stem[STEM_BYTES];
-    int64_t api_number; /* -1 until its first op */
+    struct counted_name api; /* its number is -1 until its first op */
 
     struct open_node nodes[MAX_OPEN_NODES];
     int node_depth, optimizer_depth;
@@ -67,10 +83,12 @@ struct thread {
     struct held_storage freed[MAX_FREED_STORAGES]; /* until storages_release */
 };
 
+extern _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
+
 /* NULL if memory is short. */
-struct thread *thread_get(void);
-/* NULL before the first thread_get. */
-struct thread *thread_peek(void);
+struct thread *thread_create(void);
+/* NULL before the thread's first visit. */
+static inline struct thread *thread_peek(void) { return this_thread; }
 /* In the child of a fork: what was open belongs to the parent's log. */
 void thread_forked(void);
 
@@ -80,14 +98,28 @@ struct visit {
     int saved_errno;
     bool was_busy;
 };
-struct visit visit_begin(void);
-void visit_end(const struct visit *visit);
+
+static inline struct visit visit_begin(void) {
+    struct visit visit = {.saved_errno = errno};
+    visit.thread = this_thread ? this_thread : thread_create();
+    if (visit.thread) {
+        visit.was_busy = visit.thread->busy;
+        visit.thread->busy = true;
+    }
+    return visit;
+}
+
+static inline void visit_end(const struct visit *visit) {
+    if (visit->thread) {
+        visit->thread->busy = visit->was_busy;
+    }
+    errno = visit->saved_errno;
+}
+
 #define VISIT(name) struct visit name __attribute__((cleanup(visit_end))) = visit_begin()
 
 /* These two need the journal's lock. */
 void thread_join_lane(struct thread *thread, bool works_for_main);
-/* Writes the part of a uid between the step and '#', and returns the number that follows it. */
-int64_t thread_count_name(struct thread *thread, const char *prefix, const char *name,
-                          char stem[STEM_BYTES]);
+struct counted_name thread_count_name(struct thread *thread, enum prefix prefix, const char *name);
 
 #endif

@@ -171,14 +171,18 @@ static const char *module_path(const struct nest *nest) {
     return NULL;
 }
 
-static bool has_frames(void) { return Py_IsInitialized() && innermost_frame(); }
+static frame_t *running_frame(void) { return Py_IsInitialized() ? innermost_frame() : NULL; }
+
+static bool has_frames(void) { return running_frame() != NULL; }
 
 static void locate(struct place *place) {
     struct nest nest;
     nest.count = 0;
-    for (frame_t *frame = has_frames() ? innermost_frame() : NULL; frame;
-         frame = outer_frame(frame)) {
-        const char *file = place->file ? NULL : file_of(frame);
+    const PyObject *last_file = NULL;
+    for (frame_t *frame = running_frame(); frame; frame = outer_frame(frame)) {
+        bool may_be_own = !place->file && frame_code(frame)->co_filename != last_file;
+        const char *file = may_be_own ? file_of(frame) : NULL;
+        last_file = frame_code(frame)->co_filename;
         if (file && is_the_jobs_own(file)) {
             int line = frame_line(frame);
             place->file = file;
@@ -203,8 +207,7 @@ static bool is_instance(PyObject *object, const char *class_name) {
 
 static const void *running_object(const char *class_name, const char *const *methods) {
     const void *outermost = NULL;
-    for (frame_t *frame = has_frames() ? innermost_frame() : NULL; frame;
-         frame = outer_frame(frame)) {
+    for (frame_t *frame = running_frame(); frame; frame = outer_frame(frame)) {
         for (const char *const *method = methods; *method; method++) {
             if (frame_is_named(frame, *method) && is_instance(frame_self(frame), class_name)) {
                 outermost = frame_self(frame);

@@ -50,20 +50,27 @@ bool is_library_thread() {
            (host->python && syscall(SYS_gettid) != getpid() && !has_python_frames());
 }
 
-// NULL once the thread's destructors have run: a static's destructor may still call an op.
-Thread *this_thread() {
+thread_local Thread *current_thread;
+
+Thread *start_thread() {
     static thread_local bool gone;
     struct Owner {
         Thread thread;
         Owner() { thread.is_foreign = is_library_thread(); }
-        ~Owner() { gone = true; }
+        ~Owner() {
+            gone = true;
+            current_thread = nullptr;
+        }
     };
     if (gone) {
         return nullptr;
     }
     static thread_local Owner owner;
-    return &owner.thread;
+    return current_thread = &owner.thread;
 }
+
+// NULL once the thread's destructors have run: a static's destructor may still call an op.
+Thread *this_thread() { return current_thread ? current_thread : start_thread(); }
 
 struct Survey {
     c10::DispatchKeySet keys; // of the tensors and the thread, as the dispatcher will see them

@@ -7,6 +7,8 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
 
+#include <array>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -140,10 +142,14 @@ class SchemaCache {
     const Schema *find(const at::RecordFunction &record) {
         // An operator's name lives in its schema. A library can be unloaded, so check it too.
         const char *name = record.name();
-        auto known = by_address.find(name);
-        if (known != by_address.end() && known->second->name == name &&
-            known->second->arguments.size() == record.num_inputs()) {
-            return known->second;
+        Recent &recent = recents[reinterpret_cast<uintptr_t>(name) * 0x9E3779B97F4A7C15U >> 56];
+        if (recent.name != name) {
+            auto known = by_address.find(name);
+            recent = {name, known == by_address.end() ? nullptr : known->second};
+        }
+        if (recent.schema && std::strcmp(recent.schema->name.c_str(), name) == 0 &&
+            recent.schema->arguments.size() == record.num_inputs()) {
+            return recent.schema;
         }
         auto declared = record.operator_schema();
         if (!declared) {
@@ -155,10 +161,16 @@ class SchemaCache {
         describe_signature(*schema, *declared);
         describe_kernels(*schema);
         owned.push_back(std::move(schema));
-        return by_address[name] = owned.back().get();
+        return recent.schema = by_address[name] = owned.back().get();
     }
 
   private:
+    struct Recent {
+        const char *name;
+        const Schema *schema;
+    };
+
+    std::array<Recent, 256> recents{};
     std::unordered_map<const char *, const Schema *> by_address;
     std::vector<std::unique_ptr<Schema>> owned;
 };

@@ -122,8 +122,10 @@ enum phase phase_now(const Thread &thread, const Survey &found) {
 }
 
 void note_thread_count(Thread &thread, const Schema &schema) {
-    // Asking starts PyTorch's thread settings, which an op that computes does anyway.
-    if (schema.traits & (OP_VIEW | OP_ALLOCATES) || thread.is_foreign) {
+    // Asking starts PyTorch's thread settings, which an op that computes does anyway. The many
+    // pointwise ops need not ask again, as the count does not change their results.
+    if (schema.traits & (OP_VIEW | OP_ALLOCATES) || thread.is_foreign ||
+        (thread.known_threads && schema.calls_nothing_of_note)) {
         return;
     }
     int count = at::get_num_threads();

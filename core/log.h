@@ -18,6 +18,8 @@
 #define SPOOL_VARIABLE "OPSUM_SPOOL"
 #define SPOOL_SUFFIX "-log"
 #define CONTROL_NAME "control"
+/* Followed by a program's name: an empty file that says that it was started unrecorded. */
+#define ESCAPE_PREFIX "escaped-"
 /* "opsumlg" and the version of these layouts. */
 #define LOG_MAGIC UINT64_C(0x31676C6D7573706F)
 

@@ -12,8 +12,8 @@ static bool has_name(const char *entry, const char *name) {
     return strncmp(entry, name, length) == 0 && entry[length] == '=';
 }
 
-const char *environment_get(const char *name) {
-    for (char **entry = environ; entry && *entry; entry++) {
+const char *environment_find(char *const *list, const char *name) {
+    for (char *const *entry = list; entry && *entry; entry++) {
         if (has_name(*entry, name)) {
             const char *value = *entry + strlen(name) + 1;
             return *value ? value : NULL;
@@ -21,6 +21,8 @@ const char *environment_get(const char *name) {
     }
     return NULL;
 }
+
+const char *environment_get(const char *name) { return environment_find(environ, name); }
 
 /* Leaves room for one more entry. */
 static char **copy_without(const char *name, size_t *kept) {

@@ -7,6 +7,8 @@
 
 /* NULL if it is unset or empty. */
 const char *environment_get(const char *name);
+/* The same, in another list than `environ`. */
+const char *environment_find(char *const *list, const char *name);
 bool environment_set(const char *name, const char *value);
 /* A copy of the list without LD_PRELOAD, for opsum's own programs. The caller frees the list. */
 char **environment_without_preload(void);

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Forgetting only costs a repeated row, and keeps memory flat. */
@@ -107,6 +108,13 @@ void journal_exit(int status) {
     if (recording && recording->owner.pid == getpid() && !control_finish(recording)) {
         tell("the writer has stopped; any opsum command on the trace stores what it left");
     }
+}
+
+void journal_note_escape(const char *program) {
+    char path[PATH_MAX + 128];
+    char *name = stpcpy(stpcpy(path, spool_path), "/" ESCAPE_PREFIX);
+    *(char *)mempcpy(name, program, strnlen(program, 100)) = '\0';
+    mknod(path, S_IFREG | 0666, 0); /* needs no descriptor, and is no cancellation point */
 }
 
 bool journal_exited(void) { return exited; }

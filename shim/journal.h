@@ -16,6 +16,8 @@ bool journal_open(const char *spool);
 void journal_forked(void);
 /* Without the lock, even in a signal handler. Under a bare preload it waits for the writer. */
 void journal_exit(int status);
+/* Without the lock, even in the child of a vfork: `program` starts outside the recording. */
+void journal_note_escape(const char *program);
 /* Without the lock. */
 bool journal_exited(void);
 

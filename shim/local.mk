@@ -3,6 +3,7 @@ SHIM_FILES += \
 	shim/addresses.c shim/addresses.h \
 	shim/capture.c shim/capture.h \
 	shim/centre.c shim/layer.h \
+	shim/children.c shim/children.h \
 	shim/environment.c shim/environment.h \
 	shim/garbage.c shim/garbage.h \
 	shim/hashing.c shim/hashing.h \

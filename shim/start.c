@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "shim/addresses.h"
 #include "shim/capture.h"
+#include "shim/children.h"
 #include "shim/cuda/layer.h"
 #include "shim/environment.h"
 #include "shim/journal.h"
@@ -80,6 +81,7 @@ static void set_up(void) {
     char unused[PATH_MAX];
     installed_path(".", unused);
     next_exit = (void (*)(int))dlsym(RTLD_NEXT, "_exit");
+    children_start();
     const char *spool = environment_get(SPOOL_VARIABLE);
     /* With LD_PRELOAD exported in a shell, `opsum diff` must not start a recording of itself. */
     if (strcmp(program_invocation_short_name, "opsum") == 0 ||

@@ -1,5 +1,6 @@
 // Spares the calls inside an op the cost of being recorded. They outnumber the ops, and PyTorch
 // would copy the arguments and results of each for a callback that wants at most its name.
+// The same goes for every call after the last step that is recorded.
 #ifndef OPSUM_SHIM_TORCH_NESTED_HPP
 #define OPSUM_SHIM_TORCH_NESTED_HPP
 
@@ -23,10 +24,11 @@ inline at::RecordFunctionCallback::StartCallback own_callback;
 // Another callback, such as the profiler's, still gets all that it asked for.
 inline auto wanted_callbacks(at::RecordScope scope) {
     auto wanted = at::getStepCallbacksUnlessEmpty(scope);
-    if (interest != Interest::all && scope == at::RecordScope::FUNCTION && wanted &&
+    Interest own = host->centre->active() ? interest : Interest::none;
+    if (own != Interest::all && scope == at::RecordScope::FUNCTION && wanted &&
         wanted->callbacks_.size() == 1 && wanted->callbacks_[0].start_ == own_callback) {
         wanted->needs_inputs_ = wanted->needs_outputs_ = false;
-        if (interest == Interest::none) {
+        if (own == Interest::none) {
             wanted.reset();
         }
     }

@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import sqlite3
+import sys
 
 import pytest
 from harness import BUILD, OPSUM, SHIM, STRESS, column, opsum, query, record, run
@@ -119,6 +120,26 @@ def test_a_bare_preload_leaves_a_complete_trace_at_exit(job):
     assert column("a.db", "select count(*) from ops") == [5]
     assert column("a.db", "select value from meta where key = 'precision'") == ["decimals=3"]
     assert set(column("a.db", "select exit_status from processes")) == {0}
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "subprocess.run([program], env={})",
+        "subprocess.run([os.path.basename(program)], env={'PATH': '/nowhere:.'})",
+        "os.waitpid(os.posix_spawn(program, [program], {}), 0)",
+        "os.environ.pop('LD_PRELOAD'); os.execv(program, [program])",
+        "subprocess.run(['env', '-i', program])",
+    ],
+)
+def test_a_program_that_is_started_without_the_preload_is_noted(start):
+    for name, kind in ("python3.99", "unattached"), ("helper", "info"):
+        shutil.copy("/usr/bin/env", name)
+        job = f"import os, subprocess; program = './{name}'; {start}"
+        output = record(f"{name}.db", sys.executable, "-c", job).stdout
+        assert "LD_PRELOAD=" not in output and not os.path.exists(f"{name}.db-log")
+        [(noted, message)] = query(f"{name}.db", "select kind, message from notices")
+        assert noted == kind and message.startswith(f"{name} was started without")
 
 
 def test_a_bare_preload_works_under_bash():

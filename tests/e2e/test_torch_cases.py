@@ -153,6 +153,8 @@ def test_transformed_and_scripted_code_is_traced_on_real_tensors(python, case):
 def test_the_profiler_and_opsum_both_see_an_op(case):
     profiled = case("profiled")
     assert "aten::exp" in profiled.facts["events"] and profiled.digests("exp")[0]
+    inner_calls = "aten::uniform_", "aten::transpose"
+    assert [profiled.facts["events"][name][0] for name in inner_calls] == [[3], [3, 1]]
 
 
 def test_tensors_without_readable_values_are_noted(case, recording):

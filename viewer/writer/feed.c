@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-EMBED(feed_sql, "viewer/writer/writer.sql");
+EMBED(feed_sql, "viewer/writer/feed.sql");
 
 /* Left below --max-size for the ops under way and the closing rows. */
 enum { SIZE_MARGIN = 32 << 10 };

@@ -1,5 +1,6 @@
 libviewer_a_SOURCES += \
 	viewer/writer/assembly.c viewer/writer/assembly.h \
+	viewer/writer/command_line.c viewer/writer/command_line.h \
 	viewer/writer/feed.c viewer/writer/feed.h \
 	viewer/writer/output_path.c viewer/writer/output_path.h \
 	viewer/writer/processes.c viewer/writer/processes.h \
@@ -9,4 +10,4 @@ libviewer_a_SOURCES += \
 	viewer/writer/symbols.c viewer/writer/symbols.h \
 	viewer/writer/writer.c viewer/writer/writer.h
 
-EMBEDDED += viewer/writer/writer.sql
+EMBEDDED += viewer/writer/feed.sql viewer/writer/processes.sql

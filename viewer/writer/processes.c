@@ -1,6 +1,8 @@
 #include "viewer/writer/processes.h"
 
+#include "core/cursor.h"
 #include "core/embed.h"
+#include "viewer/writer/command_line.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -9,7 +11,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-EMBED(processes_sql, "viewer/writer/writer.sql");
+EMBED(processes_sql, "viewer/writer/processes.sql");
 
 #define WRITE(...) store_run(store, store_query(store, processes_sql, __VA_ARGS__))
 
@@ -134,7 +136,22 @@ void process_end(struct store *store, const struct feed *feed, const struct cont
     }
 }
 
-void processes_conclude(struct store *store, struct control *control) {
+/* Helpers such as ldconfig are often started so, and must not make every diff incomplete. */
+static void note_escapees(struct store *store, const struct spool *spool) {
+    for (char *program; (program = spool_take_escapee(spool)); free(program)) {
+        bool is_python = strncmp(program, "python", strlen("python")) == 0;
+        char *message = format_text("%s was started without LD_PRELOAD or " SPOOL_VARIABLE
+                                    ", and is not recorded; pass both on to it",
+                                    program);
+        mend_utf8(message);
+        ingest_notice(store, 0, is_python ? NOTICE_UNATTACHED : NOTICE_INFO, 1, message);
+        free(message);
+    }
+}
+
+void processes_conclude(struct store *store, const struct spool *spool) {
+    struct control *control = spool->control;
+    note_escapees(store, spool);
     int status = control->root_status;
     int64_t unlogged = atomic_exchange(&control->unlogged, 0);
     if (unlogged) {

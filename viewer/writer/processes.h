@@ -11,6 +11,6 @@ void process_register(struct store *store, struct feed *feed, struct feed *befor
 void process_save_progress(struct store *store, struct feed *feed);
 void process_end(struct store *store, const struct feed *feed, const struct control *control);
 /* Stores how the command ended, and what no single process accounts for. */
-void processes_conclude(struct store *store, struct control *control);
+void processes_conclude(struct store *store, const struct spool *spool);
 
 #endif

@@ -217,7 +217,7 @@ void pump_close(struct pump *pump) {
         ingest_notice(pump->store, 0, NOTICE_LOST, 1, "the logs were deleted while the job ran");
     }
     if (pump->store) {
-        processes_conclude(pump->store, pump->spool->control);
+        processes_conclude(pump->store, pump->spool);
         sqlite3_busy_timeout(store_database(pump->store), 200);
         sqlite3_wal_checkpoint_v2(store_database(pump->store), NULL, SQLITE_CHECKPOINT_TRUNCATE,
                                   NULL, NULL);

@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "store/ingest.h"
-#include "viewer/report/terminal.h"
+#include "viewer/writer/command_line.h"
 #include "viewer/writer/output_path.h"
 
 #include <argz.h>
@@ -87,10 +87,29 @@ static void remove_file(const char *stem, const char *suffix) {
 
 void spool_drop_ballast(const struct spool *spool) { remove_file(spool->folder, "/" BALLAST_NAME); }
 
+static const char *escapee_of(const struct dirent *entry) {
+    size_t length = strlen(ESCAPE_PREFIX);
+    return strncmp(entry->d_name, ESCAPE_PREFIX, length) == 0 ? entry->d_name + length : NULL;
+}
+
+char *spool_take_escapee(const struct spool *spool) {
+    char *program = NULL;
+    DIR *folder = opendir(spool->folder);
+    for (struct dirent *entry; folder && !program && (entry = readdir(folder));) {
+        if (escapee_of(entry) && unlinkat(dirfd(folder), entry->d_name, 0) == 0) {
+            program = copy_text(escapee_of(entry));
+        }
+    }
+    if (folder) {
+        closedir(folder);
+    }
+    return program;
+}
+
 void spool_remove(const struct spool *spool) {
     DIR *folder = opendir(spool->folder);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (entry->d_name[strspn(entry->d_name, "0123456789")] == '\0') {
+        if (entry->d_name[strspn(entry->d_name, "0123456789")] == '\0' || escapee_of(entry)) {
             unlinkat(dirfd(folder), entry->d_name, 0);
         }
     }
@@ -113,21 +132,6 @@ void spool_close(struct spool *spool) {
     free(spool->trace);
     free(spool->folder);
     free(spool);
-}
-
-char *quote_command(const char *words, size_t size) {
-    char *line = copy_text("");
-    for (size_t at = 0; at < size; at += strnlen(words + at, size - at) + 1) {
-        char *word = format_text("%.*s", (int)strnlen(words + at, size - at), words + at);
-        char *quoted = shell_word(word);
-        char *longer = format_text("%s%s%s", line, at ? " " : "", quoted);
-        free(line);
-        free(quoted);
-        free(word);
-        line = longer;
-    }
-    mend_utf8(line);
-    return line;
 }
 
 /* A writer whose owner has gone only waits for stragglers, and may be sent home. */

@@ -30,11 +30,10 @@ void spool_unlock(struct spool *spool);
 bool spool_process_runs(const struct spool *spool, struct process_id process);
 /* Frees the room that was set aside for saying that the disk is full. */
 void spool_drop_ballast(const struct spool *spool);
+/* A program that was started unrecorded, each once, and then NULL. The caller frees it. */
+char *spool_take_escapee(const struct spool *spool);
 void spool_remove(const struct spool *spool);
 /* NULL is allowed. */
 void spool_close(struct spool *spool);
-
-/* Words that end in NUL, quoted for a shell. The caller frees it. */
-char *quote_command(const char *words, size_t size);
 
 #endif

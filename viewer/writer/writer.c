@@ -6,10 +6,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -108,6 +110,17 @@ static void serve(struct spool *spool) {
     }
 }
 
+static void close_between(unsigned first, unsigned last) {
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, first, last, 0) == 0) {
+        return;
+    }
+#endif
+    for (unsigned descriptor = first; descriptor <= last && descriptor < 4096; descriptor++) {
+        close((int)descriptor);
+    }
+}
+
 static void detach(const struct spool *spool) {
     static const int ignored[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
                                   SIGUSR1, SIGUSR2, SIGXFSZ, SIGTTOU};
@@ -118,12 +131,8 @@ static void detach(const struct spool *spool) {
     redirect_to_null(STDIN_FILENO);
     redirect_to_null(STDOUT_FILENO);
     /* A pipe that the job closes must not stay open here. */
-    for (int descriptor = 3, end = getdtablesize(); descriptor < end && descriptor < 4096;
-         descriptor++) {
-        if (descriptor != spool->lock_file) {
-            close(descriptor);
-        }
-    }
+    close_between(3, (unsigned)spool->lock_file - 1);
+    close_between((unsigned)spool->lock_file + 1, UINT_MAX);
 }
 
 bool writer_start(struct spool *spool) {

@@ -165,9 +165,9 @@ def scripted():
 
 @case
 def profiled():
-    with torch.autograd.profiler.profile() as profile:
-        torch.rand(3).exp()
-    return lambda: {"events": sorted({event.name for event in profile.function_events})}
+    with torch.autograd.profiler.profile(record_shapes=True) as profile:
+        torch.rand(3).exp().view(3, 1).t()
+    return lambda: {"events": {event.name: event.input_shapes for event in profile.function_events}}
 
 
 @case

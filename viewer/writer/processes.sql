@@ -1,6 +1,3 @@
--- name: size
-SELECT page_count * 4096 FROM pragma_page_count;
-
 -- name: known_process
 SELECT id, log_position FROM process_rows WHERE log_name = ?;
 

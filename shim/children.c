@@ -1,0 +1,79 @@
+#include "shim/children.h"
+
+#include "shim/environment.h"
+#include "shim/journal.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <spawn.h>
+#include <string.h>
+#include <unistd.h>
+
+#define WRAPPED(X) X(execv) X(execve) X(execvp) X(execvpe) X(posix_spawn) X(posix_spawnp)
+
+/* Found beforehand, because the child of a vfork may not call dlsym. */
+static struct {
+#define X(name) __typeof__(&(name)) name; /* NOLINT(bugprone-macro-parentheses) */
+    WRAPPED(X)
+#undef X
+} next;
+
+void children_start(void) {
+#define X(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name);
+    WRAPPED(X)
+#undef X
+}
+
+static void watch(const char *program, char *const *environment) {
+    if (!next.posix_spawnp) { /* called before any constructor */
+        children_start();
+    }
+    if (!recording || (environment_find(environment, "LD_PRELOAD") &&
+                       environment_find(environment, SPOOL_VARIABLE))) {
+        return;
+    }
+    int saved_errno = errno;
+    /* A caller that searches PATH itself tries each folder in turn. */
+    if (!strchr(program, '/') || access(program, X_OK) == 0) {
+        journal_note_escape(basename(program));
+    }
+    errno = saved_errno;
+}
+
+#pragma GCC visibility push(default)
+
+int execv(const char *path, char *const arguments[]) {
+    watch(path, environ);
+    return next.execv(path, arguments);
+}
+
+int execve(const char *path, char *const arguments[], char *const environment[]) {
+    watch(path, environment);
+    return next.execve(path, arguments, environment);
+}
+
+int execvp(const char *file, char *const arguments[]) {
+    watch(file, environ);
+    return next.execvp(file, arguments);
+}
+
+int execvpe(const char *file, char *const arguments[], char *const environment[]) {
+    watch(file, environment);
+    return next.execvpe(file, arguments, environment);
+}
+
+int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                const posix_spawnattr_t *attributes, char *const arguments[],
+                char *const environment[]) {
+    watch(path, environment);
+    return next.posix_spawn(pid, path, actions, attributes, arguments, environment);
+}
+
+int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
+                 const posix_spawnattr_t *attributes, char *const arguments[],
+                 char *const environment[]) {
+    watch(file, environment);
+    return next.posix_spawnp(pid, file, actions, attributes, arguments, environment);
+}
+
+#pragma GCC visibility pop

@@ -3,6 +3,8 @@
 #include "core/embed.h"
 #include "store/form.h"
 
+#include <string.h>
+
 EMBED(ingest_sql, "store/ingest.sql");
 
 #define TAKE(name, type)                                                                           \
@@ -70,19 +72,59 @@ static void take_form(struct store *store, struct ingest *ingest, struct cursor 
     }
 }
 
-static void write_op(struct store *store, const struct ingest *ingest, const struct open_op *op,
+static struct batch_table op_table = {"op_rows", 13, NULL};
+static struct batch_table tensor_table = {"tensor_rows", 16, NULL};
+static struct batch_table input_table = {"input_rows", 8, NULL};
+
+/* A column's value that is stored as NULL. */
+#define NONE INT64_MIN
+#define ID_OR_NONE(serial) ((serial) ? ID(serial) : NONE)
+
+/* Returns the parameter after the last that it has bound. */
+static int add_row(struct store *store, struct batch *batch, struct batch_table *table,
+                   const int64_t *numbers, int count) {
+    int slot = batch_add(store, batch, table);
+    for (int i = 0; i < count; i++) {
+        if (numbers[i] == NONE) {
+            sqlite3_bind_null(batch->statement, slot + i);
+        } else {
+            sqlite3_bind_int64(batch->statement, slot + i, numbers[i]);
+        }
+    }
+    return slot + count;
+}
+
+static void write_op(struct store *store, struct ingest *ingest, const struct open_op *op,
                      int64_t traits, int64_t duration_ns) {
     const struct op_begin_record *begin = &op->begin;
-    WRITE("op", "iiiiinnnnnini", ID(begin->op), ID(begin->site), begin->step, begin->number,
-          begin->api_number, ID(begin->parent), ID(begin->node), ID(op->run.attrs),
-          ID(op->run.impl), ID(begin->stack), traits, op->run.start_ns, duration_ns);
+    const int64_t row[] = {ID(begin->op),
+                           ID(begin->site),
+                           begin->step,
+                           begin->number,
+                           begin->api_number,
+                           ID_OR_NONE(begin->parent),
+                           ID_OR_NONE(begin->node),
+                           ID_OR_NONE(op->run.attrs),
+                           ID_OR_NONE(op->run.impl),
+                           ID_OR_NONE(begin->stack),
+                           traits,
+                           op->run.start_ns ? op->run.start_ns : NONE,
+                           duration_ns};
+    add_row(store, &ingest->ops, &op_table, row, COUNT_OF(row));
+}
+
+void ingest_pause(struct store *store, struct ingest *ingest) {
+    batch_flush(store, &ingest->ops);
+    batch_flush(store, &ingest->tensors);
+    batch_flush(store, &ingest->inputs);
 }
 
 void ingest_flush(struct store *store, struct ingest *ingest) {
     for (int64_t i = 0; i < ingest->open.count; i++) {
-        write_op(store, ingest, &ingest->open.items[i], 0, -1);
+        write_op(store, ingest, &ingest->open.items[i], 0, NONE);
     }
     ingest->open.count = 0;
+    ingest_pause(store, ingest);
 }
 
 static struct open_op *find_open(const struct ingest *ingest, int64_t op) {
@@ -126,10 +168,13 @@ static void take_op_end(struct store *store, struct ingest *ingest, struct curso
     }
 }
 
-/* Binds the eight columns from md5 to sketch. SQLite stores a NaN as NULL. */
-static void run_with_summary(struct store *store, sqlite3_stmt *statement, int slot,
-                             struct cursor *body) {
-    const struct summary *summary = body->left ? cursor_take(body, sizeof *summary) : NULL;
+static const struct summary *summary_in(struct cursor *body) {
+    return body->left ? cursor_take(body, sizeof(struct summary)) : NULL;
+}
+
+/* The eight columns from md5 to sketch, which borrow from `summary`. SQLite stores a NaN as NULL.
+ */
+static void bind_summary(sqlite3_stmt *statement, int slot, const struct summary *summary) {
     for (int i = 0; statement && !summary && i < 8; i++) {
         sqlite3_bind_null(statement, slot + i);
     }
@@ -147,35 +192,46 @@ static void run_with_summary(struct store *store, sqlite3_stmt *statement, int s
         sqlite3_bind_double(statement, slot + 6, summary->l2);
         sqlite3_bind_blob(statement, slot + 7, summary->sketch, buckets * (int)sizeof(float), NULL);
     }
-    store_run(store, statement);
 }
 
 static void take_tensor(struct store *store, struct ingest *ingest, struct cursor *body) {
     TAKE(tensor, tensor_record);
-    if (tensor) {
-        sqlite3_stmt *statement =
-            store_query(store, ingest_sql, "tensor", "iiiiinnn", ID(tensor->id), ID(tensor->op),
-                        (int64_t)tensor->kind, (int64_t)tensor->position, ID(tensor->form),
-                        ID(tensor->unhashed), ID(tensor->region), ID(tensor->replaces));
-        run_with_summary(store, statement, 9, body);
+    if (!tensor) {
+        return;
     }
+    const int64_t row[] = {ID(tensor->id),
+                           ID(tensor->op),
+                           tensor->kind,
+                           tensor->position,
+                           ID(tensor->form),
+                           ID_OR_NONE(tensor->unhashed),
+                           ID_OR_NONE(tensor->region),
+                           ID_OR_NONE(tensor->replaces)};
+    int slot = add_row(store, &ingest->tensors, &tensor_table, row, COUNT_OF(row));
+    const struct summary *summary = summary_in(body);
+    struct summary *kept = &ingest->summaries[ingest->tensors.count - 1];
+    bind_summary(ingest->tensors.statement, slot,
+                 summary ? memcpy(kept, summary, sizeof *kept) : NULL);
 }
 
 static void take_summary(struct store *store, struct ingest *ingest, struct cursor *body) {
     TAKE(late, summary_record);
     if (late) {
+        batch_flush(store, &ingest->tensors);
         sqlite3_stmt *statement =
             store_query(store, ingest_sql, "summary", "in", ID(late->tensor), ID(late->unhashed));
-        run_with_summary(store, statement, 3, body);
+        bind_summary(statement, 3, summary_in(body));
+        store_run(store, statement);
     }
 }
 
 static void take_input(struct store *store, struct ingest *ingest, struct cursor *body) {
     TAKE(input, input_record);
     if (input) {
-        WRITE("input", "iiinniii", ID(input->op), (int64_t)input->position, ID(input->form),
-              ID(input->tensor), ID(input->read), input->offset, (int64_t)input->whole,
-              (int64_t)input->rehashed);
+        const int64_t row[] = {
+            ID(input->op),           input->position, ID(input->form), ID_OR_NONE(input->tensor),
+            ID_OR_NONE(input->read), input->offset,   input->whole,    input->rehashed};
+        add_row(store, &ingest->inputs, &input_table, row, COUNT_OF(row));
     }
 }
 

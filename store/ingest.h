@@ -7,7 +7,7 @@
 
 #include "core/cursor.h"
 #include "core/memory.h"
-#include "store/store.h"
+#include "store/batch.h"
 
 struct open_op {
     struct op_begin_record begin;
@@ -18,6 +18,8 @@ struct open_op {
 struct ingest {
     int64_t process_id, id_base;
     ARRAY(struct open_op) open; /* held back, so that most ops are written once */
+    struct batch ops, tensors, inputs;
+    struct summary summaries[BATCH_ROWS]; /* of the batch of tensors */
 };
 
 /* The id in the trace of one of the process's serial numbers; 0 for 0. */
@@ -26,7 +28,9 @@ int64_t ingest_id(const struct ingest *ingest, int64_t serial);
 /* Sets `body->bad` for a damaged record. Leaves stacks and captured data to the caller. */
 void ingest_record(struct store *store, struct ingest *ingest, enum record_type type,
                    struct cursor *body);
-/* Before a commit: writes the open ops as unfinished. */
+/* Writes the rows that wait in batches: before they are read, and before another log's turn. */
+void ingest_pause(struct store *store, struct ingest *ingest);
+/* Before a commit: also writes the open ops as unfinished. */
 void ingest_flush(struct store *store, struct ingest *ingest);
 
 void ingest_text(struct store *store, int64_t id, const char *text);

@@ -7,9 +7,6 @@ INSERT OR REPLACE INTO sites VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 -- name: form
 INSERT OR REPLACE INTO forms VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1));
 
--- name: op
-INSERT OR IGNORE INTO op_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1));
-
 -- name: op_runs
 UPDATE op_rows SET attrs_id = coalesce(?2, attrs_id), impl_id = coalesce(?3, impl_id), start_ns = ?4
 WHERE id = ?1;
@@ -17,17 +14,11 @@ WHERE id = ?1;
 -- name: op_ends
 UPDATE op_rows SET traits = ?2, duration_ns = ?3 WHERE id = ?1;
 
--- name: tensor
-INSERT OR IGNORE INTO tensor_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
-
 -- name: summary
 UPDATE tensor_rows
 SET unhashed_id = ?2, md5 = ?3, nan_count = ?4, inf_count = ?5,
     min = ?6, max = ?7, mean = ?8, l2 = ?9, sketch = ?10
 WHERE id = ?1;
-
--- name: input
-INSERT OR IGNORE INTO input_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: source
 INSERT OR IGNORE INTO source_rows VALUES (?, ?, ?);

@@ -1,6 +1,6 @@
-libviewer_a_SOURCES += store/store.c store/store.h
+libviewer_a_SOURCES += store/store.c store/store.h store/batch.c store/batch.h
 
-EMBEDDED += store/checks.sql store/schema.sql store/store.sql
+EMBEDDED += store/batch.sql store/checks.sql store/schema.sql store/store.sql
 
 libviewer_a_SOURCES += store/captures.c store/captures.h
 EMBEDDED += store/captures.sql

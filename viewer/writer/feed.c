@@ -11,8 +11,8 @@
 
 EMBED(feed_sql, "viewer/writer/feed.sql");
 
-/* Left below --max-size for the ops under way and the closing rows. */
-enum { SIZE_MARGIN = 32 << 10 };
+/* Left below --max-size for the ops under way, the rows in batches and the closing rows. */
+enum { SIZE_MARGIN = 48 << 10 };
 
 struct feed *feed_new(uint32_t number) {
     struct feed *feed = allocate(1, sizeof *feed);
@@ -79,6 +79,7 @@ static int64_t room_in_trace(struct store *store, const struct control *control)
 
 static void take_captured(struct feed *feed, struct store *store, struct control *control,
                           enum record_type type, struct cursor *body) {
+    ingest_pause(store, &feed->ingest); /* a check reads its op's rows */
     int64_t room = control->capture_room;
     int64_t in_trace = type == RECORD_OP_END ? room_in_trace(store, control) : INT64_MAX;
     int64_t offered = in_trace < room ? in_trace : room;
@@ -118,6 +119,7 @@ void feed_drain(struct feed *feed, struct store *store, struct control *control)
                                          (struct cursor){(char *)body, header.size, false});
         }
     }
+    ingest_pause(store, &feed->ingest);
 }
 
 void feed_release(const struct feed *feed) {

@@ -1,0 +1,2 @@
+-- name: rows
+INSERT OR IGNORE INTO %s SELECT * FROM (VALUES %s) LIMIT ?;

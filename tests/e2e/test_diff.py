@@ -96,6 +96,7 @@ def test_record_options_make_no_difference(recordings, tmp_path, flags, verdict)
         ("validation_at_other_steps", "same"),
         ("long_validation", "same"),
         ("other_logging", "same"),
+        ("logging_in_the_optimizer", "same"),
         ("harmless_copies", "same"),
         ("unread_part_differs", "same"),
         ("threads_swap", "same"),

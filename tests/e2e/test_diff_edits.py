@@ -12,9 +12,8 @@ from harness import diff, opsum
 from traces import editing
 
 OUTPUT, OUTSIDE, READ = 0, 1, 2
-RANDOM_TRAIT = 4
+RANDOM_TRAIT, IN_PLACE_TRAIT = 4, 64
 PLANTED_ATTRS = 2**35
-OTHER_LINE = 2**34  # added to a site's id: the same op name, called from logging code
 CAUSES = ["op", "arguments", "outside", "inserted", "deleted", None]
 
 
@@ -24,6 +23,9 @@ class Op:
     uid: str = "inserted"
     tensors: list = field(default_factory=list)
     inputs: list = field(default_factory=list)
+
+    def stem(self):
+        return self.uid.split("/")[-1].split("#")[0]
 
     def outputs(self):
         return [tensor for tensor in self.tensors if tensor["kind"] == OUTPUT]
@@ -75,10 +77,10 @@ class Trace:
             read["tensor_id"] = new
 
     def insert_reader(self, after, like):
-        """Adds an op with the name of `like`, which maps the output of `after` to a new tensor."""
+        """Adds a call from the line of `like`, with its arguments, on the output of `after`."""
         source = after.outputs()[0]
         op = Op({**like.row, "step": after.row["step"], "number": 10**6 + len(self.ops)})
-        op.row.update(traits=0, site_id=like.row["site_id"] + OTHER_LINE, attrs_id=PLANTED_ATTRS)
+        op.row["traits"] &= IN_PLACE_TRAIT
         op.tensors = [self.new_tensor(source, position=0)]
         op.inputs = [
             {
@@ -97,11 +99,6 @@ class Trace:
     def save(self, path):
         with editing(self.path, path) as file:
             file.execute("insert into texts values (?, ?)", (PLANTED_ATTRS, '{"planted": 1}'))
-            file.execute(
-                """insert into sites (id, process_id, thread, layer, name, stem, phase, line)
-                   select id + ?, process_id, thread, layer, name, stem, 'other', 999 from sites""",
-                (OTHER_LINE,),
-            )
             for table in "op_rows", "tensor_rows", "input_rows", "source_rows":
                 file.execute(f"delete from {table}")
             for op_id, op in enumerate(self.ops, self.base):
@@ -121,7 +118,7 @@ def is_elementwise(trace, op):
     if len(op.inputs) != 1 or len(op.outputs()) != 1 or not op.inputs[0]["whole"]:
         return False
     source, result = trace.tensor(op.inputs[0]["tensor_id"]), op.outputs()[0]
-    return op.uid.split("/")[1].split("#")[0] in ("gelu", "sqrt") and source["md5"] != result["md5"]
+    return op.stem() in ("gelu", "sqrt") and source["md5"] != result["md5"]
 
 
 def plant(trace, cause, rng):
@@ -155,7 +152,7 @@ def plant(trace, cause, rng):
         trace.spoil({output["id"]})
         trace.relink(trace.readers(op), output["id"], op.inputs[0]["tensor_id"])
         trace.ops.remove(op)
-        return "control-flow", op.uid, []
+        return "control-flow", op.uid, [op]
     else:
         op.row["attrs_id"] = PLANTED_ATTRS if cause == "arguments" else op.row["attrs_id"]
         trace.spoil({output["id"]})
@@ -165,12 +162,21 @@ def plant(trace, cause, rng):
 def add_noise(trace, rng, spared):
     """Inserts and deletes ops that feed nothing, and swaps neighbours that are independent."""
     producers = [op for op in trace.ops if op.outputs() and op.uid != "inserted"]
+    md5s = {tensor["id"]: tensor["md5"] for op in trace.ops for tensor in op.tensors}
+    calls = {(op.stem(), md5s.get(read)) for op in trace.ops for read in op.reads()}
+    deleted = {op.stem() for op in spared if op not in trace.ops}
+    repeated = set()
     for _ in range(10):
-        trace.insert_reader(rng.choice(producers), rng.choice(producers))
+        after, like = rng.choice(producers), rng.choice(producers)
+        # A call that the job has already, with another result, would be a true divergence.
+        # So would a call in the place of a deleted one.
+        if (like.stem(), after.outputs()[0]["md5"]) not in calls and like.stem() not in deleted:
+            trace.insert_reader(after, like)
+            repeated.add(like.stem())
     read = set().union(*(op.reads() for op in trace.ops))
     idle = [op for op in trace.ops if not {t["id"] for t in op.tensors} & read]
     for op in rng.sample(idle, 20):
-        if op not in spared:
+        if op not in spared and op.stem() not in repeated:
             trace.ops.remove(op)
     for _ in range(2000):
         index = rng.randrange(len(trace.ops) - 1)

@@ -9,13 +9,16 @@ enum {
     PATIENCE = 4, /* windows for which a background op accepts only an equal partner */
     MAX_AGE = 64,
     MAX_WAITING = 4096,
+    SCALAR_BYTES = 8,
 };
 
 /* Slots up to `end`, and what their optimizer wrote: that tells which steps correspond. */
 struct stretch {
     int64_t step, end;
     bool cut, optimizes;
-    uint64_t values, lowest_shape, highest_shape;
+    bool in_place;   /* it changed tensors in place, and then only those count */
+    uint64_t values; /* the sum of their keys */
+    uint64_t shapes; /* a set, with one bit for each */
 };
 
 static int64_t weight_of(const struct traced_op *op) {
@@ -69,22 +72,25 @@ static bool read_op(struct side *side) {
     return false;
 }
 
+/* What a hook in the optimizer computes for a log must not pass for another update. */
 static void note_update(struct stretch *stretch, const struct traced_op *op) {
+    bool in_place = op->traits & OP_IN_PLACE;
     stretch->optimizes = true;
-    for (int64_t i = 0; i < op->output_count; i++) {
-        uint64_t shape = op->outputs[i]->form.shape;
+    if (in_place && !stretch->in_place) {
+        stretch->in_place = true;
+        stretch->values = stretch->shapes = 0;
+    }
+    for (int64_t i = 0; in_place == stretch->in_place && i < op->output_count; i++) {
         stretch->values += op->outputs[i]->key;
-        if (op->outputs[i]->form.bytes > 8) {
-            stretch->lowest_shape = shape < stretch->lowest_shape ? shape : stretch->lowest_shape;
-            stretch->highest_shape =
-                shape > stretch->highest_shape ? shape : stretch->highest_shape;
+        if (op->outputs[i]->form.bytes > SCALAR_BYTES) {
+            stretch->shapes |= (uint64_t)1 << (op->outputs[i]->form.shape >> 58);
         }
     }
 }
 
 /* The step that begins at slot `from`. Its `step` is -1 if there is none. */
 static struct stretch read_step(struct side *side, int64_t from) {
-    struct stretch stretch = {.step = -1, .end = from, .lowest_shape = UINT64_MAX};
+    struct stretch stretch = {.step = -1, .end = from};
     for (; stretch.end < side->slots.count || read_op(side); stretch.end++) {
         const struct slot *slot = &side->slots.items[stretch.end];
         if (slot->age > 0) {
@@ -104,14 +110,19 @@ static struct stretch read_step(struct side *side, int64_t from) {
 
 static bool same_update(const struct stretch *a, const struct stretch *b, bool by_value) {
     return a->optimizes && b->optimizes && !a->cut && !b->cut &&
-           (by_value ? a->values == b->values
-                     : a->lowest_shape == b->lowest_shape && a->highest_shape == b->highest_shape);
+           (by_value ? a->values == b->values : a->shapes == b->shapes);
+}
+
+static bool mostly_same_shapes(const struct stretch *a, const struct stretch *b) {
+    return 2 * __builtin_popcountll(a->shapes & b->shapes) >=
+           __builtin_popcountll(a->shapes | b->shapes);
 }
 
 /* Where one run has steps of its own, joins them to the next step that both have. */
 static void join_extra_steps(struct window *window, struct stretch steps[SIDES]) {
     for (int by_value = 1; by_value >= 0; by_value--) {
-        if (same_update(&steps[SIDE_A], &steps[SIDE_B], by_value)) {
+        if (same_update(&steps[SIDE_A], &steps[SIDE_B], by_value) ||
+            (!by_value && mostly_same_shapes(&steps[SIDE_A], &steps[SIDE_B]))) {
             return;
         }
         struct stretch ahead[SIDES] = {steps[SIDE_A], steps[SIDE_B]};

@@ -154,6 +154,25 @@ def extra_optimizer(b):
 
 
 @variant
+def logging_in_the_optimizer(b):
+    model, history = Net(), torch.zeros(3)
+
+    class Logging(torch.optim.SGD):
+        @torch.no_grad()
+        def step(self, logs):
+            if logs:
+                history.add_(torch.stack([layer.weight.norm() for layer in model.layers]))
+                for length in range(3, 20):
+                    history.repeat(length)
+            super().step()
+
+    optimizer = Logging(model.parameters(), lr=0.1)
+    for step in range(3):
+        model(torch.randn(6, 8)).square().mean().backward()
+        optimizer.step(logs=b and step == 0)
+
+
+@variant
 def warm_up_step(b):
     model = Net()
     if b:

@@ -63,16 +63,6 @@ bool capture_write(struct store *store, int64_t op_id, const struct call *call) 
     return capture_write_missing(store, op_id, NULL);
 }
 
-bool capture_next(struct store *store, int64_t *op_id) {
-    sqlite3_stmt *row = store_query(store, captures_sql, "next", "i", *op_id);
-    if (!store_next(store, row)) {
-        return false;
-    }
-    *op_id = sqlite3_column_int64(row, 0);
-    sqlite3_reset(row);
-    return true;
-}
-
 static void *own(struct capture *capture, void *memory) {
     *APPEND(capture->owned) = memory;
     return memory;

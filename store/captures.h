@@ -21,8 +21,6 @@ int64_t capture_bytes(const struct call *call);
 bool capture_write(struct store *store, int64_t op_id, const struct call *call);
 bool capture_write_missing(struct store *store, int64_t op_id, const char *why);
 
-/* Moves `op_id`, which starts at 0, to the next op whose data was kept. False after the last. */
-bool capture_next(struct store *store, int64_t *op_id);
 /* NULL, silently, for an op whose data was not kept; and after an error, which store_ok shows. */
 struct capture *capture_read(struct store *store, int64_t op_id);
 /* NULL is allowed. */

@@ -8,9 +8,6 @@ VALUES (?, ?, ?, ?, ?, ?, nullif(?, -1));
 -- name: add piece
 INSERT INTO piece_rows (operand_id, start, data) VALUES (?, ?, ?);
 
--- name: next
-SELECT op_id FROM capture_rows WHERE op_id > ? AND missing IS NULL ORDER BY op_id LIMIT 1;
-
 -- name: op
 SELECT o.layer, o.name, o.attrs, o.impl, o.uid,
        EXISTS (SELECT 1 FROM tensors t WHERE t.op_id = o.id AND t.device LIKE 'cuda%')

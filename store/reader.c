@@ -36,7 +36,8 @@ struct reader {
     struct batch batch;
 };
 
-uint64_t text_key(const char *text) {
+/* 0 for NULL and for "". */
+static uint64_t text_key(const char *text) {
     uint64_t key = 0;
     for (; text && *text; text++) {
         key = mix_key(key, (unsigned char)*text);

@@ -13,9 +13,6 @@ static inline uint64_t mix_key(uint64_t key, uint64_t more) {
     return (key ^ (key >> 29)) * 0xBF58476D1CE4E5B9U + 1;
 }
 
-/* 0 for NULL and for "". */
-uint64_t text_key(const char *text);
-
 struct form_keys {
     uint64_t name, dtype, shape;
     uint64_t strides; /* with the layout, and without dimensions of size 1 */

@@ -43,6 +43,20 @@ bool store_run(struct store *store, sqlite3_stmt *statement);
 /* Runs several statements that take no arguments. Returns store_ok. */
 bool store_execute(struct store *store, const char *script);
 
+/* Whether the statement has a row. Resets it. */
+static inline bool store_has_row(struct store *store, sqlite3_stmt *statement) {
+    bool found = store_next(store, statement);
+    sqlite3_reset(statement);
+    return found;
+}
+
+/* The first column of the first row, or 0. Resets the statement. */
+static inline int64_t store_integer(struct store *store, sqlite3_stmt *statement) {
+    int64_t integer = store_next(store, statement) ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_reset(statement);
+    return integer;
+}
+
 /* NULL for NULL. Valid until the statement moves on. */
 const char *column_text(sqlite3_stmt *statement, int column);
 

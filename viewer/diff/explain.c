@@ -15,7 +15,7 @@ json_t *json_from_distance(double distance) {
     return isfinite(distance) ? json_real(distance) : json_null();
 }
 
-const char *cause_sentence(const struct difference *difference) {
+static const char *cause_sentence(const struct difference *difference) {
     static const char *const sentences[] = {
         [CAUSE_CONTROL_FLOW] = "Only one run has this op, and it changed a value that both use.",
         [CAUSE_OUTSIDE] = "An input differs, and no traced op made it so: look at the data, a "

@@ -11,7 +11,5 @@ json_t *explain_comparison(const struct comparison *comparison);
 json_t *explain_briefly(const struct difference *difference);
 /* Null for an unknown one. */
 json_t *json_from_distance(double distance);
-/* A sentence for people. */
-const char *cause_sentence(const struct difference *difference);
 
 #endif

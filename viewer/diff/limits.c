@@ -49,9 +49,7 @@ bool has_opaque_code(const struct roster *roster) {
     bool found = false;
     for (int64_t i = 0; i < roster->run->stores.count; i++) {
         struct store *store = roster->run->stores.items[i];
-        sqlite3_stmt *row = store_query(store, limits_sql, "opaque", "");
-        found |= store_next(store, row);
-        sqlite3_reset(row);
+        found |= store_has_row(store, store_query(store, limits_sql, "opaque", ""));
     }
     return found;
 }

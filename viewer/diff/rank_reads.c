@@ -96,8 +96,6 @@ const struct rank_read *rank_find(const struct rank *rank, uint64_t key) {
 
 bool rank_optimized(const struct rank *rank, const struct rank_read *read) {
     struct store *store = rank->process->store;
-    sqlite3_stmt *row = store_query(store, rank_reads_sql, "optimized", "i", read->tensor_id);
-    bool optimized = store_next(store, row);
-    sqlite3_reset(row);
-    return optimized;
+    return store_has_row(store,
+                         store_query(store, rank_reads_sql, "optimized", "i", read->tensor_id));
 }

@@ -60,8 +60,7 @@ static void write_edges(FILE *out, struct store *store, int64_t op) {
 bool export_dot(const struct export *export) {
     const struct exported_process *process = &export->processes.items[0];
     FILE *out = export->out;
-    sqlite3_stmt *first = export_query(process, "first step", export->step);
-    int64_t step = store_next(process->store, first) ? sqlite3_column_int64(first, 0) : 0;
+    int64_t step = store_integer(process->store, export_query(process, "first step", export->step));
     fprintf(out, "digraph \"step %" PRId64 "\" {\n", step);
     fputs("  node [shape=box, style=filled, fontname=Helvetica, fontsize=10];\n"
           "  edge [fontname=Helvetica, fontsize=8];\n",

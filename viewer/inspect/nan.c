@@ -91,10 +91,7 @@ static struct supply weigh_inputs(const struct hunt *hunt, const struct traced_o
 }
 
 static bool asks_for_infinity(struct store *store, int64_t op_id) {
-    sqlite3_stmt *row = store_query(store, nan_sql, "asks_for_infinity", "i", op_id);
-    bool asks = store_next(store, row);
-    sqlite3_reset(row);
-    return asks;
+    return store_has_row(store, store_query(store, nan_sql, "asks_for_infinity", "i", op_id));
 }
 
 static void follow(struct hunt *hunt, const struct traced_op *op) {

@@ -296,19 +296,13 @@ json_t *chart_comparison(const struct comparison *comparison) {
     return close_atlas(&atlas);
 }
 
-static int64_t first_integer(struct store *store, sqlite3_stmt *row) {
-    int64_t integer = store_next(store, row) ? sqlite3_column_int64(row, 0) : 0;
-    sqlite3_reset(row);
-    return integer;
-}
-
 static void chart_process(struct atlas *atlas, const struct process *process, const json_t *focus) {
     if (focus && member_integer(focus, "process") == process->id) {
         sqlite3_stmt *row = store_query(
             process->store, atlas_sql, "id_of", "iiit", process->first_id, process->end_id,
             member_integer(focus, "step"), member_text(focus, "uid", ""));
         *APPEND(atlas->foci) =
-            (struct focus){process, first_integer(process->store, row), NEAR_FIRST};
+            (struct focus){process, store_integer(process->store, row), NEAR_FIRST};
     }
     struct window window;
     window_open(&window, process, NULL);
@@ -329,7 +323,7 @@ json_t *chart_run(const struct roster *roster, const json_t *focus) {
     for (int64_t i = 0; i < roster->processes.count; i++) {
         const struct process *process = &roster->processes.items[i];
         total +=
-            first_integer(process->store,
+            store_integer(process->store,
                           store_query(process->store, atlas_sql, "count", "iii", process->first_id,
                                       process->end_id, (int64_t)(OP_VIEW | OP_ALLOCATES)));
     }

@@ -1,7 +1,7 @@
 #include "viewer/report/json.h"
 
+#include "core/cursor.h"
 #include "core/memory.h"
-#include "viewer/report/terminal.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,11 +13,7 @@ json_t *json_from_text(const char *text) {
         return value;
     }
     char *mended = copy_text(text);
-    for (char *at = mended; *at; at += utf8_length(at)) {
-        if (utf8_length(at) == 0) {
-            *at = '?';
-        }
-    }
+    mend_utf8(mended);
     value = json_string(mended);
     free(mended);
     return value;

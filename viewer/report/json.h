@@ -29,6 +29,11 @@ int64_t member_integer(const json_t *object, const char *key);
 double member_number(const json_t *object, const char *key);
 bool member_is_true(const json_t *object, const char *key);
 
+/* For each element of a JSON array, which may be NULL. `ITEM_index` is its position. */
+#define FOR_ITEMS(item, array)                                                                     \
+    for (size_t item##_index = 0; item##_index < json_array_size(array); item##_index++)           \
+        for (json_t * (item) = json_array_get(array, item##_index); item; (item) = NULL)
+
 /* For people: a string as it is, "none" for null or NULL, else one line of JSON. Caller frees. */
 char *json_to_text(const json_t *value);
 /* To standard output, indented, in ASCII. */

@@ -32,9 +32,4 @@ void print_op_row(const char *before, const json_t *op, const char *after);
 /* The document's `incomplete`, `caveats` and `next`. */
 void print_closing(const json_t *document);
 
-/* For each element of a JSON array, which may be NULL. */
-#define FOR_ITEMS(item, array)                                                                     \
-    for (size_t item##_index = 0; item##_index < json_array_size(array); item##_index++)           \
-        for (json_t * (item) = json_array_get(array, item##_index); item; (item) = NULL)
-
 #endif

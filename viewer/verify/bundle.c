@@ -3,7 +3,6 @@
 #include "core/embed.h"
 #include "core/error.h"
 #include "viewer/describe.h"
-#include "viewer/report/phrases.h"
 #include "viewer/verify/npy.h"
 #include "viewer/verify/outcome.h"
 

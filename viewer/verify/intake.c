@@ -41,10 +41,7 @@ static void add_check(struct store *store, const struct intake *intake, const st
 }
 
 static bool ran_on_gpu(struct store *store, int64_t op_id) {
-    sqlite3_stmt *row = store_query(store, intake_sql, "ran on gpu", "i", op_id);
-    bool found = store_next(store, row);
-    sqlite3_reset(row);
-    return found;
+    return store_has_row(store, store_query(store, intake_sql, "ran on gpu", "i", op_id));
 }
 
 static void show_share(void *context, double share) {

@@ -44,8 +44,11 @@ static json_t *check_capture(struct survey *survey, struct store *store, int64_t
     survey->op_bytes = capture_bytes(&capture->call);
     survey->op_share = 0;
     struct check check;
-    struct check_options options = {
-        true, capture->ran_on_gpu, survey->backend, show_share, survey, NULL, 0};
+    struct check_options options = {.every_element = true,
+                                    .ran_on_gpu = capture->ran_on_gpu,
+                                    .backend = survey->backend,
+                                    .progress = show_share,
+                                    .context = survey};
     json_t *outcome =
         check_call(&capture->call, &options, &check) ? outcome_of(&capture->call, &check) : NULL;
     survey->done_bytes += survey->op_bytes;
@@ -115,17 +118,11 @@ static bool survey_op(struct survey *survey, const struct process *process, sqli
     return true;
 }
 
-static int64_t one_number(struct store *store, sqlite3_stmt *row) {
-    int64_t number = store_next(store, row) ? sqlite3_column_int64(row, 0) : 0;
-    sqlite3_reset(row);
-    return number;
-}
-
 static bool survey_process(struct survey *survey, const struct process *process) {
     struct store *store = process->store;
     survey->random +=
-        one_number(store, store_query(store, survey_sql, "random", "iii", process->first_id,
-                                      process->end_id, (int64_t)OP_RANDOM));
+        store_integer(store, store_query(store, survey_sql, "random", "iii", process->first_id,
+                                         process->end_id, (int64_t)OP_RANDOM));
     sqlite3_stmt *row =
         store_query(store, survey_sql, "candidates", "iii", process->first_id, process->end_id,
                     (int64_t)(OP_RANDOM | OP_FAILED | OP_VIEW | OP_ALLOCATES));
@@ -169,7 +166,7 @@ json_t *survey_checks(const struct roster *roster, const struct backend *backend
                             .unsupported_by_cause = json_object()};
     for (int64_t i = 0; i < roster->run->stores.count; i++) {
         struct store *store = roster->run->stores.items[i];
-        survey.all_bytes += one_number(
+        survey.all_bytes += store_integer(
             store, store_query(store, survey_sql, "captured bytes", "ii", (int64_t)0, INT64_MAX));
         for (sqlite3_stmt *gap = store_query(store, survey_sql, "gaps", "");
              store_next(store, gap);) {

@@ -1,11 +1,10 @@
-libviewer_a_SOURCES += store/store.c store/store.h
+libviewer_a_SOURCES += \
+	store/captures.c store/captures.h \
+	store/form.c store/form.h \
+	store/ingest.c store/ingest.h \
+	store/reader.c store/reader.h \
+	store/store.c store/store.h
 
-EMBEDDED += store/checks.sql store/schema.sql store/store.sql
-
-libviewer_a_SOURCES += store/captures.c store/captures.h
-EMBEDDED += store/captures.sql
-
-libviewer_a_SOURCES += store/form.c store/form.h store/ingest.c store/ingest.h
-EMBEDDED += store/ingest.sql
-libviewer_a_SOURCES += store/reader.c store/reader.h
-EMBEDDED += store/reader.sql
+EMBEDDED += \
+	store/captures.sql store/checks.sql store/ingest.sql store/reader.sql store/schema.sql \
+	store/store.sql

@@ -1,4 +1,5 @@
-/* The subcommands of `opsum`. Each lives in a file of its name and has a row in main.c. */
+/* The subcommands of `opsum`. Each lives in a file of its name and has a row in main.c.
+ * Main thread only: options are read with getopt. */
 #ifndef OPSUM_VIEWER_COMMAND_H
 #define OPSUM_VIEWER_COMMAND_H
 

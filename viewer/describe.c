@@ -3,7 +3,6 @@
 #include "core/embed.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -116,21 +115,4 @@ json_t *describe_environment(const struct process *process) {
         json_object_set_new(environment, column_text(row, 0), json_from_text(column_text(row, 1)));
     }
     return environment;
-}
-
-char *process_options(const struct roster *roster, const struct process *process) {
-    bool alone_in_rank = true;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        const struct process *other = &roster->processes.items[i];
-        alone_in_rank &= other == process || other->rank != process->rank;
-    }
-    if (roster->processes.count == 1 && process->rank == NO_RANK && !process->is_worker) {
-        return copy_text("");
-    }
-    if (process->rank == NO_RANK) {
-        return format_text(" --process %" PRId64, process->id);
-    }
-    return alone_in_rank
-               ? format_text(" --rank %" PRId64, process->rank)
-               : format_text(" --rank %" PRId64 " --process %" PRId64, process->rank, process->id);
 }

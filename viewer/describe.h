@@ -16,7 +16,4 @@ json_t *describe_tensor(struct store *store, int64_t tensor_id);
 /* What `meta` holds for the process and for its whole recording, by key. */
 json_t *describe_environment(const struct process *process);
 
-/* " --rank R --process ID", as far as it takes to single out `process`. The caller frees it. */
-char *process_options(const struct roster *roster, const struct process *process);
-
 #endif

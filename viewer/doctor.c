@@ -14,7 +14,7 @@
 
 EMBED(doctor_help, "viewer/help/doctor.txt");
 
-void find(struct findings *findings, enum subject subject, enum health health, char *text) {
+void note_finding(struct findings *findings, enum subject subject, enum health health, char *text) {
     if (findings->text[subject] && findings->health[subject] >= health) {
         free(text);
         return;
@@ -33,23 +33,25 @@ static bool loads(const char *library) {
 static void check_launches(struct findings *findings) {
     const char *tool = getenv("CUDA_INJECTION64_PATH");
     if (tool && *tool && !strstr(tool, "libopsum")) {
-        find(findings, SUBJECT_CUDA, HEALTH_BROKEN,
-             format_text("%s takes the launches; unset CUDA_INJECTION64_PATH", tool));
+        note_finding(findings, SUBJECT_CUDA, HEALTH_BROKEN,
+                     format_text("%s takes the launches; unset CUDA_INJECTION64_PATH", tool));
     } else if (loads("libcupti.so.13") || loads("libcupti.so.12") ||
                loads(CUDA_ROOT "/lib64/libcupti.so") ||
                loads(CUDA_ROOT "/extras/CUPTI/lib64/libcupti.so")) {
-        find(findings, SUBJECT_CUDA, HEALTH_UNPROVEN,
-             copy_text("a driver and CUPTI are installed; `make check-gpu` tries them"));
+        note_finding(findings, SUBJECT_CUDA, HEALTH_UNPROVEN,
+                     copy_text("a driver and CUPTI are installed; `make check-gpu` tries them"));
     } else {
-        find(findings, SUBJECT_CUDA, HEALTH_UNPROVEN,
-             copy_text("launches are listed only if the job brings its own libcupti; else add its "
-                       "folder to LD_LIBRARY_PATH"));
+        note_finding(
+            findings, SUBJECT_CUDA, HEALTH_UNPROVEN,
+            copy_text("launches are listed only if the job brings its own libcupti; else add its "
+                      "folder to LD_LIBRARY_PATH"));
     }
 }
 #else
 static void check_launches(struct findings *findings) {
-    find(findings, SUBJECT_CUDA, HEALTH_BROKEN,
-         copy_text("this opsum was built without CUDA; install the CUDA toolkit, and build again"));
+    note_finding(
+        findings, SUBJECT_CUDA, HEALTH_BROKEN,
+        copy_text("this opsum was built without CUDA; install the CUDA toolkit, and build again"));
 }
 #endif
 
@@ -57,7 +59,8 @@ static void check_cuda(struct findings *findings) {
     if (loads("libcuda.so.1")) {
         check_launches(findings);
     } else {
-        find(findings, SUBJECT_CUDA, HEALTH_ABSENT, copy_text("no NVIDIA driver is installed"));
+        note_finding(findings, SUBJECT_CUDA, HEALTH_ABSENT,
+                     copy_text("no NVIDIA driver is installed"));
     }
 }
 
@@ -79,8 +82,8 @@ static void check_layers(struct findings *findings, const char *folder, const ch
     } else if (!program || is_shell(program)) {
         check_python(findings, folder, "python3");
     }
-    find(findings, SUBJECT_ONEDNN, HEALTH_ABSENT,
-         copy_text("none was seen; versions 2 and 3 are traced wherever a job loads them"));
+    note_finding(findings, SUBJECT_ONEDNN, HEALTH_ABSENT,
+                 copy_text("none was seen; versions 2 and 3 are traced wherever a job loads them"));
 }
 
 static int print_findings(const struct findings *findings) {

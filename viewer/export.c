@@ -4,14 +4,13 @@
 #include "core/embed.h"
 #include "core/error.h"
 #include "viewer/command.h"
+#include "viewer/files.h"
 #include "viewer/run.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 EMBED(export_help, "viewer/help/export.txt");
 
@@ -126,60 +125,38 @@ static bool choose_processes(const struct request *request, const struct run *ru
                 request->run, export->processes.count, request->format->name);
 }
 
-static bool is_database(const char *path) {
-    static const char magic[] = "SQLite format 3";
-    char start[sizeof magic];
-    FILE *file = fopen(path, "rb");
-    bool matches =
-        file && fread(start, sizeof start, 1, file) == 1 && !memcmp(start, magic, sizeof magic);
-    if (file) {
-        fclose(file);
-    }
-    return matches;
+struct task {
+    const struct format *format;
+    const struct run *run;
+    struct export *export;
+};
+
+static bool write_to(FILE *out, void *context) {
+    const struct task *task = context;
+    task->export->out = out;
+    return task->format->write(task->export) && run_ok(task->run);
 }
 
-static bool cannot_write(const char *path) {
-    return FAIL("cannot write %s: %s; choose another path with -o", path, strerror(errno));
-}
-
-/* An ordinary file is written beside its place and moved there, so a failure spoils nothing. */
-static bool write_file(const struct request *request, const struct run *run,
-                       struct export *export) {
+static bool write_export(const struct request *request, const struct run *run,
+                         struct export *export) {
+    struct task task = {request->format, run, export};
     const char *path = request->output;
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && is_database(path)) {
-        return FAIL("%s is a database, perhaps a trace; choose another path with -o", path);
+    if (!path || strcmp(path, "-") == 0 || request->format->makes_folder) {
+        return write_to(stdout, &task);
     }
-    bool in_place = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    char *draft = in_place ? copy_text(path) : format_text("%s.%d.part", path, (int)getpid());
-    export->out = fopen(draft, in_place ? "w" : "wx");
-    bool ok = export->out ? request->format->write(export) && run_ok(run) : cannot_write(path);
-    if (export->out) {
-        bool written = !ferror(export->out);
-        written = fclose(export->out) == 0 && written;
-        ok = ok && ((written && (in_place || rename(draft, path) == 0)) || cannot_write(path));
-        if (!ok && !in_place) {
-            unlink(draft);
-        }
-    }
-    free(draft);
-    return ok;
+    return is_database(path)
+               ? FAIL("%s is a database, perhaps a trace; choose another path with -o", path)
+               : write_whole_file(path, write_to, &task);
 }
 
 static int run_export(int argc, char **argv) {
     struct request request = {
         .step = ANY, .rank = ANY, .process = ANY, .decimals = DEFAULT_DECIMALS};
     struct run *run = parse(argc, argv, &request) ? run_open(request.run) : NULL;
-    struct export export = {.step = request.step,
-                            .decimals = (int)request.decimals,
-                            .out = stdout,
-                            .folder = request.output};
-    bool ok = run && choose_processes(&request, run, &export);
-    if (ok && request.output && !request.format->makes_folder && strcmp(request.output, "-") != 0) {
-        ok = write_file(&request, run, &export);
-    } else if (ok) {
-        ok = request.format->write(&export) && run_ok(run);
-    }
+    struct export export = {
+        .step = request.step, .decimals = (int)request.decimals, .folder = request.output};
+    bool ok =
+        run && choose_processes(&request, run, &export) && write_export(&request, run, &export);
     for (int64_t i = 0; i < export.processes.count; i++) {
         free(export.processes.items[i].command);
     }

@@ -1,4 +1,5 @@
-/* Where the rest of opsum is. Paths follow the running program, so the tree may be moved. */
+/* Where the rest of opsum is. Paths follow the running program, so the tree may be moved.
+ * Safe on any thread. */
 #ifndef OPSUM_VIEWER_INSTALL_H
 #define OPSUM_VIEWER_INSTALL_H
 

@@ -1,4 +1,5 @@
-/* The options --rank and --process, which narrow a command to some processes of a run. */
+/* The options --rank and --process, which narrow a command to some processes of a run.
+ * One thread at a time. */
 #ifndef OPSUM_VIEWER_PROCESS_CHOICE_H
 #define OPSUM_VIEWER_PROCESS_CHOICE_H
 

@@ -1,4 +1,5 @@
-/* The record options, from flags and from OPSUM_ variables. Each flag --a-b is also OPSUM_A_B. */
+/* The record options, from flags and from OPSUM_ variables. Each flag --a-b is also OPSUM_A_B.
+ * One thread at a time. */
 #ifndef OPSUM_VIEWER_RECORD_OPTIONS_H
 #define OPSUM_VIEWER_RECORD_OPTIONS_H
 

@@ -1,40 +1,11 @@
 #include "viewer/diff/advice.h"
 
-#include "viewer/describe.h"
+#include "viewer/next.h"
 #include "viewer/report/terminal.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-static json_t *step(const char *why) { return json_pack("{ss s[]}", "why", why, "commands"); }
-
-/* Takes `command`. */
-static json_t *with_command(json_t *advice, char *command) {
-    json_array_append_new(member(advice, "commands"), json_from_text(command));
-    free(command);
-    return advice;
-}
-
-json_t *advise_on_path(const char *why, const char *verb, const char *path, const char *rest) {
-    char *word = shell_word(path);
-    char *command = format_text("opsum %s %s%s", verb, word, rest);
-    free(word);
-    return with_command(step(why), command);
-}
-
-json_t *advise_on_op(const char *why, const char *verb, const struct roster *roster,
-                     const struct process *process, const json_t *op) {
-    char *uid = shell_word(member_text(op, "uid", ""));
-    char *options = process_options(roster, process);
-    char *rest =
-        format_text(" %s%s%s", uid, options, strcmp(verb, "repro") == 0 ? " -o repro" : "");
-    json_t *advice = advise_on_path(why, verb, roster->run->path, rest);
-    free(rest);
-    free(options);
-    free(uid);
-    return advice;
-}
 
 json_t *advise_diff(const char *why, const struct comparison *comparison, const char *options) {
     char *b = shell_word(comparison->rosters[SIDE_B]->run->path);
@@ -72,10 +43,10 @@ static char *job_command(const struct process *process) {
 
 static json_t *advise_capture(const struct comparison *comparison, const json_t *document) {
     const json_t *first = member(document, "first");
-    json_t *advice = step(member_is_true(first, "inputs_rehashed")
-                              ? "To learn which run is right, capture the op in both:"
-                              : "To learn which run is right, and to rule out a stray write, "
-                                "capture the op in both:");
+    json_t *advice = new_advice(member_is_true(first, "inputs_rehashed")
+                                    ? "To learn which run is right, capture the op in both:"
+                                    : "To learn which run is right, and to rule out a stray write, "
+                                      "capture the op in both:");
     for (int s = 0; s < SIDES; s++) {
         const char *side = s == SIDE_A ? "a" : "b";
         char *variables = own_variables(document, side);
@@ -100,7 +71,8 @@ static void advise_on_kernel(json_t *next, const struct comparison *comparison,
         json_array_append_new(
             next,
             with_command(
-                step("The runs were set up alike. To list the ops that are not deterministic:"),
+                new_advice(
+                    "The runs were set up alike. To list the ops that are not deterministic:"),
                 format_text("opsum repeat -n 3 -- %s", job)));
         free(job);
     }
@@ -148,7 +120,7 @@ json_t *advise(const struct comparison *comparison, const json_t *document) {
     if (comparison->verdict == VERDICT_DIVERGED) {
         advise_on_divergence(next, comparison, document);
     } else if (comparison->verdict == VERDICT_INCOMPLETE) {
-        json_t *advice = step("To see how each run ended:");
+        json_t *advice = new_advice("To see how each run ended:");
         for (int s = 0; s < SIDES; s++) {
             char *path = shell_word(comparison->rosters[s]->run->path);
             with_command(advice, format_text("opsum show %s", path));

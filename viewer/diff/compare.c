@@ -3,8 +3,8 @@
 #include "core/error.h"
 #include "viewer/command.h"
 #include "viewer/diff/align.h"
-#include "viewer/diff/limits.h"
 #include "viewer/diff/values.h"
+#include "viewer/limits.h"
 #include "viewer/report/progress.h"
 
 #include <inttypes.h>

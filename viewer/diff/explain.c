@@ -4,8 +4,8 @@
 #include "viewer/describe.h"
 #include "viewer/diff/advice.h"
 #include "viewer/diff/context.h"
-#include "viewer/diff/limits.h"
 #include "viewer/diff/ruling.h"
+#include "viewer/limits.h"
 
 #include <math.h>
 #include <stdlib.h>

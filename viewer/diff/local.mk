@@ -7,7 +7,6 @@ libviewer_a_SOURCES += \
 	viewer/diff/judge.c viewer/diff/judge.h \
 	viewer/diff/keys.c viewer/diff/keys.h \
 	viewer/diff/likeness.c viewer/diff/likeness.h \
-	viewer/diff/limits.c viewer/diff/limits.h \
 	viewer/diff/rank_reads.c viewer/diff/rank_reads.h \
 	viewer/diff/repetition.c viewer/diff/repetition.h \
 	viewer/diff/replicas.c viewer/diff/replicas.h \
@@ -15,9 +14,7 @@ libviewer_a_SOURCES += \
 	viewer/diff/values.c viewer/diff/values.h \
 	viewer/diff/window.c viewer/diff/window.h
 
-EMBEDDED += \
-	viewer/diff/limits.sql \
-	viewer/diff/rank_reads.sql
+EMBEDDED += viewer/diff/rank_reads.sql
 
 BENCHMARKS += bench-diff
 .PHONY: bench-diff

@@ -2,11 +2,11 @@
 
 #include "core/error.h"
 #include "viewer/describe.h"
-#include "viewer/diff/advice.h"
 #include "viewer/diff/explain.h"
-#include "viewer/diff/limits.h"
 #include "viewer/diff/rank_reads.h"
 #include "viewer/diff/values.h"
+#include "viewer/limits.h"
+#include "viewer/next.h"
 #include "viewer/report/progress.h"
 
 #include <inttypes.h>

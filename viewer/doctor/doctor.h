@@ -27,7 +27,7 @@ struct findings {
 };
 
 /* Takes `text`. */
-void find(struct findings *findings, enum subject subject, enum health health, char *text);
+void note_finding(struct findings *findings, enum subject subject, enum health health, char *text);
 
 /* What a child wrote, both streams apart. The caller frees both. */
 struct child {

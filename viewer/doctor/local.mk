@@ -1,8 +1,7 @@
 libviewer_a_SOURCES += \
-	viewer/doctor.c \
 	viewer/doctor/child.c \
 	viewer/doctor/doctor.h \
 	viewer/doctor/program.c \
 	viewer/doctor/trials.c
 
-EMBEDDED += viewer/doctor/doctor.sql viewer/doctor/probe.py viewer/help/doctor.txt
+EMBEDDED += viewer/doctor/doctor.sql viewer/doctor/probe.py

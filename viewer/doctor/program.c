@@ -103,8 +103,8 @@ static void check_libraries(struct findings *findings, const char *program) {
     struct child ldd = run_child((const char *[]){"ldd", "--", program, NULL});
     for (int64_t i = 0; i < COUNT_OF(known_libraries); i++) {
         if (strstr(ldd.output, known_libraries[i].library)) {
-            find(findings, known_libraries[i].subject, known_libraries[i].health,
-                 copy_text(known_libraries[i].text));
+            note_finding(findings, known_libraries[i].subject, known_libraries[i].health,
+                         copy_text(known_libraries[i].text));
         }
     }
     free(ldd.output);
@@ -138,10 +138,12 @@ void check_program(struct findings *findings, const char *program) {
     const char *problem = preload_problem(program, &file);
     struct elf_symbol execute;
     if (problem) {
-        find(findings, SUBJECT_RECORDING, HEALTH_BROKEN, format_text("%s %s", program, problem));
+        note_finding(findings, SUBJECT_RECORDING, HEALTH_BROKEN,
+                     format_text("%s %s", program, problem));
     } else {
         if (elf_find(&file, ELF_BOTH, (const char *[]){"dnnl_primitive_execute"}, 1, &execute)) {
-            find(findings, SUBJECT_ONEDNN, HEALTH_WORKS, copy_text("linked into the program"));
+            note_finding(findings, SUBJECT_ONEDNN, HEALTH_WORKS,
+                         copy_text("linked into the program"));
         }
         check_libraries(findings, program);
     }

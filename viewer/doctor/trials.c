@@ -52,10 +52,11 @@ static bool has_ops(const struct trial *trial, const char *layer) {
 void check_recording(struct findings *findings, const char *folder) {
     struct trial trial = record(folder, (const char *[4]){"/bin/sh", "-c", ":"});
     if (trial.run) {
-        find(findings, SUBJECT_RECORDING, HEALTH_WORKS,
-             copy_text("the library is preloaded, and traces are written"));
+        note_finding(findings, SUBJECT_RECORDING, HEALTH_WORKS,
+                     copy_text("the library is preloaded, and traces are written"));
     } else {
-        find(findings, SUBJECT_RECORDING, HEALTH_BROKEN, copy_text(last_line(trial.child.errors)));
+        note_finding(findings, SUBJECT_RECORDING, HEALTH_BROKEN,
+                     copy_text(last_line(trial.child.errors)));
     }
     finish(&trial);
 }
@@ -65,14 +66,14 @@ static void judge_inner_layers(struct findings *findings, const struct trial *tr
     const char *problem = ask(trial, "problem", "oneDNN");
     const char *version = ask(trial, "meta", "onednn.version");
     if (version && has_ops(trial, "onednn")) {
-        find(findings, SUBJECT_ONEDNN, HEALTH_WORKS,
-             format_text("%s, under %s", version, framework));
+        note_finding(findings, SUBJECT_ONEDNN, HEALTH_WORKS,
+                     format_text("%s, under %s", version, framework));
     } else if (problem) {
-        find(findings, SUBJECT_ONEDNN, HEALTH_BROKEN, copy_text(problem));
+        note_finding(findings, SUBJECT_ONEDNN, HEALTH_BROKEN, copy_text(problem));
     }
     if (has_ops(trial, "cuda")) {
-        find(findings, SUBJECT_CUDA, HEALTH_UNPROVEN,
-             format_text("launches under %s were traced", framework));
+        note_finding(findings, SUBJECT_CUDA, HEALTH_UNPROVEN,
+                     format_text("launches under %s were traced", framework));
     }
 }
 
@@ -91,20 +92,22 @@ static void judge(struct findings *findings, const struct framework *framework,
                   struct trial *trial) {
     enum subject subject = framework->subject;
     if (!trial->run) {
-        find(findings, subject, HEALTH_BROKEN,
-             format_text("a small job exited with status %d (%s); check that it imports without "
-                         "opsum",
-                         trial->child.status, last_line(trial->child.errors)));
+        note_finding(
+            findings, subject, HEALTH_BROKEN,
+            format_text("a small job exited with status %d (%s); check that it imports without "
+                        "opsum",
+                        trial->child.status, last_line(trial->child.errors)));
     } else if (!framework->has_layer) {
-        find(findings, subject, HEALTH_ABSENT,
-             copy_text("installed, but opsum has no layer for it; the diff of a job that loads it "
-                       "is incomplete at best"));
+        note_finding(
+            findings, subject, HEALTH_ABSENT,
+            copy_text("installed, but opsum has no layer for it; the diff of a job that loads it "
+                      "is incomplete at best"));
     } else if (has_ops(trial, framework->module)) {
-        find(findings, subject, HEALTH_WORKS, copy_text(last_line(trial->child.output)));
+        note_finding(findings, subject, HEALTH_WORKS, copy_text(last_line(trial->child.output)));
     } else {
         const char *problem = ask(trial, "problem", framework->title);
-        find(findings, subject, HEALTH_BROKEN,
-             copy_text(problem ? problem : "its ops were not traced, for no known reason"));
+        note_finding(findings, subject, HEALTH_BROKEN,
+                     copy_text(problem ? problem : "its ops were not traced, for no known reason"));
     }
     if (trial->run) {
         judge_inner_layers(findings, trial, framework->title);
@@ -119,8 +122,8 @@ void check_python(struct findings *findings, const char *folder, const char *int
         if (trial.child.status != NOT_INSTALLED && trial.child.status != NOT_FOUND) {
             judge(findings, framework, &trial);
         } else if (framework->has_layer) {
-            find(findings, framework->subject, HEALTH_ABSENT,
-                 format_text("not installed for %s", interpreter));
+            note_finding(findings, framework->subject, HEALTH_ABSENT,
+                         format_text("not installed for %s", interpreter));
         }
         finish(&trial);
     }

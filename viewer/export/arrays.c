@@ -2,33 +2,18 @@
 #include "core/error.h"
 #include "store/captures.h"
 #include "viewer/export/export.h"
+#include "viewer/files.h"
 #include "viewer/report/terminal.h"
 #include "viewer/verify/npy.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct counts {
     int64_t written, without_data;
 };
-
-static bool make_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        bool made =
-            mkdir(path, 0777) == 0 || errno == EEXIST ||
-            FAIL("cannot create %s: %s; choose another folder with -o", path, strerror(errno));
-        *slash = '/';
-        if (!made) {
-            return false;
-        }
-    }
-    return true;
-}
 
 /* A job names its own ops, so a uid must not be able to leave the folder. */
 static char *file_stem(const char *uid) {
@@ -50,7 +35,7 @@ static bool write_operands(const char *prefix, const char *marker, const struct 
             continue;
         }
         char *path = format_text("%s.%s%" PRId64 ".npy", prefix, marker, position);
-        ok = make_folders(path) && npy_write(path, &operands[position].tensor);
+        ok = npy_write(path, &operands[position].tensor);
         counts->written++;
         free(path);
     }
@@ -69,7 +54,8 @@ static bool write_process(const struct exported_process *process, int64_t step, 
         const struct call *call = &capture->call;
         char *stem = file_stem(capture->uid);
         char *prefix = format_text("%s/%s", folder, stem);
-        ok = write_operands(prefix, "in", call->inputs, call->input_count, counts) &&
+        ok = make_folder(folder) &&
+             write_operands(prefix, "in", call->inputs, call->input_count, counts) &&
              write_operands(prefix, "", call->outputs, call->output_count, counts);
         free(prefix);
         free(stem);

@@ -1,5 +1,4 @@
 libviewer_a_SOURCES += \
-	viewer/export.c \
 	viewer/export/arrays.c \
 	viewer/export/csv.c \
 	viewer/export/dot.c \
@@ -8,4 +7,4 @@ libviewer_a_SOURCES += \
 	viewer/export/perfetto.c \
 	viewer/export/reading.c
 
-EMBEDDED += viewer/export/export.sql viewer/help/export.txt
+EMBEDDED += viewer/export/export.sql

@@ -1,3 +1,4 @@
+/* What the formats share: their queries, and the escaping of a job's text. */
 #include "viewer/export/export.h"
 
 #include "core/embed.h"

@@ -5,7 +5,7 @@
 #include "core/embed.h"
 #include "store/reader.h"
 #include "viewer/describe.h"
-#include "viewer/diff/advice.h"
+#include "viewer/next.h"
 #include "viewer/report/progress.h"
 
 #include <stdlib.h>

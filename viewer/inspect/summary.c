@@ -2,7 +2,7 @@
 
 #include "core/embed.h"
 #include "viewer/describe.h"
-#include "viewer/diff/advice.h"
+#include "viewer/next.h"
 #include "viewer/report/phrases.h"
 #include "viewer/report/progress.h"
 

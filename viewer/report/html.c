@@ -2,6 +2,7 @@
 
 #include "core/embed.h"
 #include "core/error.h"
+#include "viewer/files.h"
 #include "viewer/inspect/inspect.h"
 #include "viewer/report/atlas.h"
 
@@ -18,16 +19,6 @@ EMBED(page_js, "viewer/report/page.js");
 EMBED(plot_js, "viewer/report/plot.js");
 EMBED(ops_js, "viewer/report/ops.js");
 EMBED(common_js, "viewer/report/common.js");
-
-static bool is_database(const char *path) {
-    char head[16] = "";
-    FILE *file = fopen(path, "re");
-    bool read = file && fread(head, sizeof head, 1, file) == 1;
-    if (file) {
-        fclose(file);
-    }
-    return read && memcmp(head, "SQLite format 3", sizeof head) == 0;
-}
 
 bool html_path_is_usable(const char *path) {
     struct stat file;
@@ -55,7 +46,7 @@ static int write_escaped(const char *bytes, size_t size, void *file) {
     return 0;
 }
 
-static void write_page(FILE *file, const json_t *data) {
+static bool write_page(FILE *file, void *data) {
     const char *rest = page_html;
     for (const char *mark = NULL; (mark = strstr(rest, "{{")); rest = strstr(mark, "}}") + 2) {
         fwrite(rest, 1, mark - rest, file);
@@ -69,25 +60,7 @@ static void write_page(FILE *file, const json_t *data) {
         }
     }
     fputs(rest, file);
-}
-
-static bool save_page(const char *path, const json_t *data) {
-    char *draft = format_text("%s.%d.tmp", path, getpid());
-    FILE *file = fopen(draft, "wxe");
-    bool ok = file != NULL;
-    if (file) {
-        write_page(file, data);
-        ok = !ferror(file);
-        ok = fclose(file) == 0 && ok && rename(draft, path) == 0;
-    }
-    if (!ok) {
-        tell("cannot write %s: %s; check the folder and its free space", path, strerror(errno));
-    }
-    if (!ok && file) {
-        unlink(draft);
-    }
-    free(draft);
-    return ok;
+    return true;
 }
 
 bool write_comparison_html(const char *path, const struct comparison *comparison,
@@ -100,7 +73,8 @@ bool write_comparison_html(const char *path, const struct comparison *comparison
     json_object_del(shown, "all"); /* unbounded; the op table marks the births that it holds */
     json_t *data = json_pack("{so so so}", "diff", shown, "atlas", chart_comparison(comparison),
                              "checks", checks);
-    bool ok = run_ok(rosters[SIDE_A]->run) && run_ok(rosters[SIDE_B]->run) && save_page(path, data);
+    bool ok = run_ok(rosters[SIDE_A]->run) && run_ok(rosters[SIDE_B]->run) &&
+              write_whole_file(path, write_page, data);
     json_decref(data);
     return ok;
 }
@@ -118,7 +92,7 @@ bool write_run_html(const char *path, const struct roster *roster, json_t *docum
     add_failed_checks(checks, roster, NULL);
     json_t *data = json_pack("{so so? sO? so so}", "run", summary, "nan", nan, "focus", focus,
                              "atlas", chart_run(roster, focus), "checks", checks);
-    bool ok = run_ok(roster->run) && save_page(path, data);
+    bool ok = run_ok(roster->run) && write_whole_file(path, write_page, data);
     json_decref(data);
     return ok;
 }

@@ -3,6 +3,7 @@
 #include "core/embed.h"
 #include "core/error.h"
 #include "viewer/describe.h"
+#include "viewer/files.h"
 #include "viewer/verify/npy.h"
 #include "viewer/verify/outcome.h"
 
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 EMBED(repro_script, "viewer/verify/repro.py");
 
@@ -28,19 +28,6 @@ static bool is_empty(const char *folder) {
     }
     closedir(listing);
     return empty || FAIL("%s is not empty; choose a new folder with -o", folder);
-}
-
-static bool make_empty_folder(const char *folder) {
-    char *path = format_text("%s/", folder);
-    int error = 0;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        error = mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : errno;
-        *slash = '/';
-    }
-    free(path);
-    return error ? FAIL("%s: %s; choose another place with -o", folder, strerror(error))
-                 : is_empty(folder);
 }
 
 static bool write_text(const char *folder, const char *name, const char *text, const char *end) {
@@ -137,7 +124,7 @@ bool bundle_write(const char *folder, const struct process *process, int64_t op_
                   const struct capture *capture) {
     const struct call *call = &capture->call;
     json_t *op = describe_for_report(process, op_id);
-    bool ok = store_ok(process->store) && make_empty_folder(folder) &&
+    bool ok = store_ok(process->store) && make_folder(folder) && is_empty(folder) &&
               write_operands(folder, op, "inputs", "input", call->inputs, call->input_count) &&
               write_operands(folder, op, "outputs", "output", call->outputs, call->output_count);
     if (ok) {

@@ -1,7 +1,4 @@
 libviewer_a_SOURCES += \
-	viewer/process_choice.c viewer/process_choice.h \
-	viewer/repro.c \
-	viewer/verify.c \
 	viewer/verify/arbiter.c viewer/verify/arbiter.h \
 	viewer/verify/bundle.c viewer/verify/bundle.h \
 	viewer/verify/intake.c viewer/verify/intake.h \
@@ -11,7 +8,6 @@ libviewer_a_SOURCES += \
 	viewer/verify/survey_text.c viewer/verify/survey_text.h
 
 EMBEDDED += \
-	viewer/help/repro.txt viewer/help/verify.txt \
 	viewer/verify/intake.sql viewer/verify/repro.py viewer/verify/repro.sql viewer/verify/survey.sql
 
 BENCHMARKS += bench-verify

@@ -3,7 +3,7 @@
 #include "core/embed.h"
 #include "store/captures.h"
 #include "viewer/describe.h"
-#include "viewer/diff/advice.h"
+#include "viewer/next.h"
 #include "viewer/report/progress.h"
 #include "viewer/verify/outcome.h"
 

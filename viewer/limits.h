@@ -1,6 +1,6 @@
 /* What keeps runs from being compared, wholly or in part. One thread at a time. */
-#ifndef OPSUM_VIEWER_DIFF_LIMITS_H
-#define OPSUM_VIEWER_DIFF_LIMITS_H
+#ifndef OPSUM_VIEWER_LIMITS_H
+#define OPSUM_VIEWER_LIMITS_H
 
 #include "viewer/roster.h"
 

@@ -1,4 +1,4 @@
-#include "viewer/diff/limits.h"
+#include "viewer/limits.h"
 
 #include "core/embed.h"
 #include "core/error.h"
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(limits_sql, "viewer/diff/limits.sql");
+EMBED(limits_sql, "viewer/limits.sql");
 
 static bool same_option(struct store *a, struct store *b, const char *key, const char *remedy) {
     char *of_a = recording_option(a, key);

@@ -1,17 +1,21 @@
-/* What keeps runs from being compared, wholly or in part. One thread at a time. */
+/* What a trace cannot show, and so what no command may call the same, or a pass.
+ * One thread at a time. */
 #ifndef OPSUM_VIEWER_LIMITS_H
 #define OPSUM_VIEWER_LIMITS_H
 
+#include "viewer/report/json.h"
 #include "viewer/roster.h"
 
 /* Each of these is false after a report. */
 bool digests_are_comparable(const struct run *a, const struct run *b);
 bool has_ops(const struct roster *roster);
 
-bool has_opaque_code(const struct roster *roster);
+/* These add sentences to a JSON array, unless it has them already. */
 
-/* Hands `note` each reason why the run, called `name`, is not all there. `note` frees the text. */
-void list_gaps(const struct roster *roster, const char *name,
-               void (*note)(void *context, char *gap), void *context);
+void add_sentence(json_t *sentences, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Each reason why the run, called `name`, is not all there. */
+void add_gaps(json_t *gaps, const struct roster *roster, const char *name);
+/* What agreement with this run does not prove, although the run is all there. */
+void add_caveats(json_t *caveats, const struct roster *roster);
 
 #endif

@@ -2,9 +2,10 @@
 SELECT kind, sum(count), message FROM notice_rows
 WHERE kind IN ('lost', 'unattached') GROUP BY kind, message ORDER BY kind, message LIMIT 20;
 
--- A launcher or a shell has no ops, but its death cuts the job short.
--- name: killed_roots
-SELECT exit_status - 128 FROM process_rows WHERE parent_id IS NULL AND ending = 'signal';
+-- A launcher or a shell has no ops, but may have had more processes to start.
+-- name: unfinished_roots
+SELECT ending, exit_status - 128 FROM process_rows
+WHERE parent_id IS NULL AND (ending = 'signal' OR ending IS NULL);
 
 -- name: opaque
 SELECT 1 FROM notice_rows WHERE kind = 'opaque';

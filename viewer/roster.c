@@ -92,6 +92,7 @@ static void read_store(struct roster *roster, struct store *store) {
         process.exit_status = sqlite3_column_int64(row, 3);
         snprintf(process.ending, sizeof process.ending, "%s", ending ? ending : "");
         process.first_id = sqlite3_column_int64(row, 5);
+        process.trains = sqlite3_column_int(row, 7);
         int64_t traced = traced_ancestor(&family, sqlite3_column_int64(row, 1));
         if (process.first_id > 0 && last_id >= process.first_id && last_id < INT64_MAX) {
             process.end_id = last_id + 1;

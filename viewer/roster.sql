@@ -1,7 +1,9 @@
 -- name: processes
 SELECT id, parent_id, coalesce(rank, -1), coalesce(exit_status, -1), ending,
        (SELECT min(o.id) FROM op_rows o WHERE o.id >= id_base AND o.id < id_base + (1 << 36)),
-       (SELECT max(o.id) FROM op_rows o WHERE o.id >= id_base AND o.id < id_base + (1 << 36))
+       (SELECT max(o.id) FROM op_rows o WHERE o.id >= id_base AND o.id < id_base + (1 << 36)),
+       EXISTS (SELECT 1 FROM sites s
+               WHERE s.id >= id_base AND s.id < id_base + (1 << 36) AND s.phase = 'optimizer')
 FROM process_rows ORDER BY started_ns, id;
 
 -- name: option

@@ -67,6 +67,12 @@ def test_random_damage_never_crashes_a_command(tmp_path):
     assert 2 in statuses and statuses <= {0, 1, 2}
 
 
+def test_verify_tells_that_a_run_was_cut_short(tmp_path):
+    shutil.copy(GOOD, tmp_path / "run.db")
+    execute(tmp_path / "run.db", "update process_rows set ending = 'signal', exit_status = 137")
+    assert "died of signal 9" in opsum("verify", tmp_path / "run.db").stdout
+
+
 def test_a_trace_of_format_1_opens_whole():
     assert column(GOOD, "select value from meta where key = 'format'") == ["1"]
     steps = "select step, module, line from ops where name = 'aten::convolution'"

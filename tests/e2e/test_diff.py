@@ -106,6 +106,8 @@ def test_record_options_make_no_difference(recordings, tmp_path, flags, verdict)
         ("warm_up_step", "incomplete"),
         ("fewer_steps", "incomplete"),
         ("exception", "incomplete"),
+        ("both_fail", "incomplete"),
+        ("training_worker", "incomplete"),
         ("killed", "incomplete"),
     ],
 )
@@ -118,7 +120,14 @@ def test_what_changes_no_shared_value_is_no_divergence(recordings, name, verdict
 
 
 @pytest.mark.parametrize(
-    "name", ["validation", "long_validation", "extra_optimizer", "warm_up_step"]
+    "name",
+    [
+        "validation",
+        "long_validation",
+        "extra_optimizer",
+        "warm_up_step",
+        "logging_in_the_optimizer",
+    ],
 )
 def test_extra_passes_leave_no_op_of_the_plain_run_unpaired(recordings, name):
     assert diff(*recordings.variant(name))["only_in_a"] == 0
@@ -302,6 +311,24 @@ def test_a_notice_of_loss_makes_a_run_incomplete(recordings, tmp_path, kind):
         trace.execute("insert into notice_rows values (null, ?, 3, 'the disk was full')", (kind,))
     report = diff(a, tmp_path / "b.db")
     assert report["verdict"] == "incomplete" and "the disk was full" in report["incomplete"][0]
+
+
+def test_a_launcher_that_is_still_running_makes_a_run_incomplete(recordings, tmp_path):
+    a = recordings.variant("validation")[0]
+    with editing(a, tmp_path / "b.db") as trace:
+        trace.execute("update process_rows set parent_id = 0")
+        trace.execute("insert into process_rows (id, started_ns) values (0, 0)")
+    assert diff(a, tmp_path / "b.db")["incomplete"] == ["B's command is still running"]
+
+
+def test_runs_that_fail_alike_are_the_same_with_a_caveat(recordings):
+    failed = recordings.variant("exception")[1]
+    assert "exited with status 1" in opsum("diff", failed, failed).stdout
+
+
+def test_outputs_that_one_run_lacks_are_counted_from_either_side(recordings):
+    a, b = recordings.variant("more_outputs")
+    assert [diff(*pair)["uncompared_tensors"] for pair in ((a, b), (b, a))] == [1, 1]
 
 
 def test_having_nothing_to_compare_is_trouble(recordings, tmp_path):

@@ -83,6 +83,17 @@ def test_a_missing_rank_makes_a_run_incomplete(sound):
     assert report["verdict"] == "incomplete" and "rank 1" in report["incomplete"][0]
 
 
+def test_replicas_that_were_left_out_are_named(recordings, sound, tmp_path):
+    shutil.copy(sound / "host-sound-2.db", tmp_path)
+    with editing(sound / "host-sound-1.db", tmp_path / "other.db") as trace:
+        trace.execute("update process_rows set rank = 3")
+    assert replicas(tmp_path, 0)["caveats"] == ["Of the ranks 0 to 3, only 2 are in these traces."]
+    flipped = distributed(recordings, "flip", 2, "flip", 1, 2)
+    shutil.copytree(sound, tmp_path / "restarted")
+    shutil.copy(flipped / "host-flip-1.db", tmp_path / "restarted/later.db")
+    assert '"rank 1 #2" trains too' in replicas(tmp_path / "restarted", 1)["incomplete"][0]
+
+
 def test_without_shared_parameters_there_is_nothing_to_compare(sound, tmp_path):
     assert (
         "fewer than two ranks"

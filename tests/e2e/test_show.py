@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import SOURCE, TORCH2, column, opsum, query, script
+from traces import editing
 
 
 def show(trace, *arguments):
@@ -80,6 +81,16 @@ def test_a_deliberate_mask_is_not_the_answer(recordings):
         assert found["first"] is None and found["masks"] > 0
 
 
+def test_finding_no_nan_comes_with_what_was_not_searched(recordings, tmp_path):
+    with editing(recordings.train("mlp", "nan", 3), tmp_path / "run.db") as trace:
+        blinded = trace.execute(
+            "update tensor_rows set md5 = null where kind = 0 and nan_count + inf_count > 0"
+        ).rowcount
+        trace.execute("insert into notice_rows values (null, 'lost', 3, 'the disk was full')")
+    text = opsum("show", tmp_path / "run.db", "--nan").stdout
+    assert f"want of a digest: {blinded} outputs" in text and "the disk was full" in text
+
+
 def test_a_wholly_masked_row_is_blamed_where_it_turns_into_nan(recordings):
     found = show(recordings.variant("masks")[1], "--nan")
     assert (found["first"]["name"], found["origin"]) == ("aten::_softmax", "mask")
@@ -140,8 +151,8 @@ def test_repeat_names_each_varying_op_once_and_passes_options_on(tmp_path):
 
 def test_repeat_leaves_nothing_behind_when_all_is_the_same(tmp_path):
     job = "import torch; print(torch.ones(3).sum().item())"
-    result = opsum("repeat", "--", TORCH2, "-c", job, env={"TMPDIR": tmp_path})
-    assert result.stdout.startswith("3.0\n3.0\nsame")
+    result = opsum("repeat", "--precision", 3, "--", TORCH2, "-c", job, env={"TMPDIR": tmp_path})
+    assert result.stdout.startswith("3.0\n3.0\nsame") and "rounded values" in result.stdout
     assert not list(tmp_path.glob("opsum-repeat*"))
 
 

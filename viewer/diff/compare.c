@@ -138,26 +138,24 @@ static bool precedes(const struct difference *x, const struct difference *y) {
 static void note_step_gaps(struct comparison *comparison, const struct pass *pass) {
     const struct side *sides = pass->window.sides;
     bool both_filtered = sides[SIDE_A].process->filtered && sides[SIDE_B].process->filtered;
-    int64_t before = comparison->gaps.count;
+    size_t before = json_array_size(comparison->gaps);
     for (int s = 0; s < SIDES; s++) {
         const struct process *process = sides[s].process;
         /* A filter may hide the optimizer that ended the last step. */
         int64_t own = process->filtered ? sides[s].steps.begun : sides[s].steps.ended;
         int64_t other = both_filtered ? sides[!s].steps.begun : sides[!s].steps.ended;
         if (own < other) {
-            *APPEND(comparison->gaps) =
-                format_text("%c (%s) has %" PRId64 " of the other run's %" PRId64 " steps", 'A' + s,
-                            process->role, own, other);
-        } else if (process->exit_status > 0 && sides[!s].process->exit_status == 0 &&
-                   pass->only_in[!s] > 0) {
-            *APPEND(comparison->gaps) =
-                format_text("%c (%s) stopped early, with exit status %" PRId64, 'A' + s,
-                            process->role, process->exit_status);
+            add_sentence(comparison->gaps,
+                         "%c (%s) has %" PRId64 " of the other run's %" PRId64 " steps", 'A' + s,
+                         process->role, own, other);
+        } else if (process->exit_status > 0 && pass->only_in[!s] > 0) {
+            add_sentence(comparison->gaps, "%c (%s) stopped early, with exit status %" PRId64,
+                         'A' + s, process->role, process->exit_status);
         }
     }
-    if (pass->window.missed_a_step && comparison->gaps.count == before) {
-        *APPEND(comparison->gaps) =
-            format_text("the runs (%s) hold different steps", sides[SIDE_A].process->role);
+    if (pass->window.missed_a_step && json_array_size(comparison->gaps) == before) {
+        add_sentence(comparison->gaps, "the runs (%s) hold different steps",
+                     sides[SIDE_A].process->role);
     }
 }
 
@@ -177,8 +175,7 @@ static void compare_processes(struct comparison *comparison, const struct proces
         judge_window(&pass);
     }
     work->done += a ? a->end_id - a->first_id : 0;
-    bool trains = pass.window.sides[SIDE_A].steps.ended + pass.window.sides[SIDE_B].steps.ended > 0;
-    if (a && b && (trains || !a->is_worker)) {
+    if (a && b && (a->trains || b->trains || !a->is_worker)) {
         note_step_gaps(comparison, &pass);
     }
     comparison->only_in[SIDE_A] += pass.only_in[SIDE_A];
@@ -225,9 +222,8 @@ static void compare_all_processes(struct comparison *comparison) {
         for (int64_t i = 0; i < roster->processes.count; i++) {
             const struct process *own = &roster->processes.items[i];
             const struct process *other = counterpart(comparison, s, own);
-            if (!other && !own->is_worker) {
-                *APPEND(comparison->gaps) =
-                    format_text("%c lacks the process \"%s\"", 'A' + !s, own->role);
+            if (!other && (!own->is_worker || own->trains)) {
+                add_sentence(comparison->gaps, "%c lacks the process \"%s\"", 'A' + !s, own->role);
             }
             if (s == SIDE_A) {
                 compare_processes(comparison, own, other, &work);
@@ -252,14 +248,9 @@ static void acquit_collectives(struct comparison *comparison) {
     comparison->born_in_collectives = 0;
 }
 
-static void note_gap(void *context, char *gap) {
-    struct comparison *comparison = context;
-    *APPEND(comparison->gaps) = gap;
-}
-
 bool compare_runs(const struct roster *a, const struct roster *b,
                   const struct compare_options *options, struct comparison *comparison) {
-    *comparison = (struct comparison){.rosters = {a, b}, .options = *options};
+    *comparison = (struct comparison){.rosters = {a, b}, .options = *options, .gaps = json_array()};
     if (!digests_are_comparable(a->run, b->run) || !has_ops(a) || !has_ops(b)) {
         return false;
     }
@@ -267,15 +258,15 @@ bool compare_runs(const struct roster *a, const struct roster *b,
     if (!comparison->first.collective) {
         acquit_collectives(comparison);
     }
-    list_gaps(a, "A", note_gap, comparison);
-    list_gaps(b, "B", note_gap, comparison);
+    add_gaps(comparison->gaps, a, "A");
+    add_gaps(comparison->gaps, b, "B");
     if (!run_ok(a->run) || !run_ok(b->run)) {
         return false;
     }
-    comparison->verdict = comparison->first.readers[SIDE_A] ? VERDICT_DIVERGED
-                          : comparison->gaps.count > 0      ? VERDICT_INCOMPLETE
-                          : comparison->differing > 0       ? VERDICT_CLOSE
-                                                            : VERDICT_SAME;
+    comparison->verdict = comparison->first.readers[SIDE_A]       ? VERDICT_DIVERGED
+                          : json_array_size(comparison->gaps) > 0 ? VERDICT_INCOMPLETE
+                          : comparison->differing > 0             ? VERDICT_CLOSE
+                                                                  : VERDICT_SAME;
     return comparison->compared > 0 ||
            FAIL("nothing to compare: %s and %s share no op that has a digest; record the same job "
                 "twice, with the same --steps, --only and --skip",
@@ -283,10 +274,7 @@ bool compare_runs(const struct roster *a, const struct roster *b,
 }
 
 void comparison_free(struct comparison *comparison) {
-    for (int64_t i = 0; i < comparison->gaps.count; i++) {
-        free(comparison->gaps.items[i]);
-    }
-    free(comparison->gaps.items);
+    json_decref(comparison->gaps);
     free(comparison->births.items);
     free(comparison->amplifiers.items);
 }

@@ -5,6 +5,8 @@
 
 #include "viewer/diff/judge.h"
 
+#include <jansson.h>
+
 enum verdict { VERDICT_SAME, VERDICT_CLOSE, VERDICT_INCOMPLETE, VERDICT_DIVERGED };
 
 enum { MAX_AMPLIFIERS = 10 };
@@ -34,7 +36,7 @@ struct comparison {
     int64_t born, born_in_collectives;
     ARRAY(struct difference) births;     /* under `all` */
     ARRAY(struct difference) amplifiers; /* the greatest jump first */
-    ARRAY(char *) gaps;                  /* why the comparison is incomplete */
+    json_t *gaps;                        /* sentences that say why the comparison is incomplete */
 };
 
 /* False, after a report, for runs that are damaged, cannot be compared or share nothing. Free the

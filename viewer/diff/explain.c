@@ -139,33 +139,10 @@ static json_t *explain_environments(const struct comparison *comparison) {
     return differences;
 }
 
-static json_t *explain_caveats(const struct comparison *comparison) {
-    json_t *caveats = json_array();
-    const struct process *a = comparison->rosters[SIDE_A]->processes.items;
-    const struct process *b = comparison->rosters[SIDE_B]->processes.items;
-    char *precision = recording_option(a->store, "precision");
-    if (precision && strcmp(precision, "exact") != 0) {
-        json_array_append_new(caveats, json_string("The digests are of rounded values, so tensors "
-                                                   "that count as equal may differ a little."));
-    }
-    free(precision);
-    if (a->filtered || b->filtered || a->steps_chosen || b->steps_chosen) {
-        json_array_append_new(caveats, json_string("--steps, --only or --skip left ops out. What "
-                                                   "those wrote counts as coming from outside."));
-    }
-    if (has_opaque_code(comparison->rosters[SIDE_A]) ||
-        has_opaque_code(comparison->rosters[SIDE_B])) {
-        json_array_append_new(caveats, json_string("The job ran compiled code. Its values were "
-                                                   "compared only where traced ops read them."));
-    }
-    return caveats;
-}
-
 json_t *explain_comparison(const struct comparison *comparison) {
-    json_t *gaps = json_array();
-    for (int64_t i = 0; i < comparison->gaps.count; i++) {
-        json_array_append_new(gaps, json_from_text(comparison->gaps.items[i]));
-    }
+    json_t *caveats = json_array();
+    add_caveats(caveats, comparison->rosters[SIDE_A]);
+    add_caveats(caveats, comparison->rosters[SIDE_B]);
     double tolerance = comparison->options.tolerance;
     bool passed_over =
         comparison->earliest.readers[SIDE_A] && comparison->earliest.cause == CAUSE_NONE;
@@ -184,7 +161,7 @@ json_t *explain_comparison(const struct comparison *comparison) {
         "first_within_tolerance",
         passed_over ? explain_briefly(&comparison->earliest) : json_null(), "amplifiers",
         explain_amplifiers(comparison), "environment", explain_environments(comparison),
-        "incomplete", gaps, "caveats", explain_caveats(comparison));
+        "incomplete", json_incref(comparison->gaps), "caveats", caveats);
     if (comparison->options.all) {
         json_t *all = json_array();
         for (int64_t i = 0; i < comparison->births.count; i++) {

@@ -203,6 +203,9 @@ static void judge_outputs(const struct traced_op *a, const struct traced_op *b,
         judgement->difference.distance_out =
             further(judgement->difference.distance_out, contrast.distance);
     }
+    for (int64_t i = 0; i < b->output_count; i++) {
+        judgement->uncompared += !counterpart_output(b, i, a);
+    }
 }
 
 static void adopt(struct difference *difference, const struct origin *origin, double distance) {

@@ -3,15 +3,15 @@
 #include "viewer/diff/advice.h"
 #include "viewer/diff/explain.h"
 #include "viewer/diff/values.h"
-#include "viewer/report/phrases.h"
+#include "viewer/limits.h"
 
 #include <stdlib.h>
 
 struct repetition {
     enum verdict verdict;
-    int64_t compared;
-    json_t *places; /* births, one for each cause and place in the code */
-    json_t *ops, *gaps, *next;
+    int64_t compared, uncompared; /* as in the last comparison */
+    json_t *places;               /* births, one for each cause and place in the code */
+    json_t *ops, *gaps, *caveats, *next;
 };
 
 static void add_birth(struct repetition *repetition, const struct difference *difference) {
@@ -47,15 +47,16 @@ static void add_comparison(struct repetition *repetition, const struct compariso
     repetition->verdict =
         comparison->verdict > repetition->verdict ? comparison->verdict : repetition->verdict;
     repetition->compared = comparison->compared;
+    repetition->uncompared = comparison->uncompared;
     for (int64_t i = 0; i < comparison->births.count; i++) {
         add_birth(repetition, &comparison->births.items[i]);
     }
-    for (int64_t i = 0; i < comparison->gaps.count; i++) {
-        json_array_append_new(repetition->gaps,
-                              json_from_text(phrase("with run 1 as A and run %d as B: %s", number,
-                                                    comparison->gaps.items[i])
-                                                 .text));
+    FOR_ITEMS(gap, comparison->gaps) {
+        add_sentence(repetition->gaps, "with run 1 as A and run %d as B: %s", number,
+                     json_string_value(gap));
     }
+    add_caveats(repetition->caveats, comparison->rosters[SIDE_A]);
+    add_caveats(repetition->caveats, comparison->rosters[SIDE_B]);
 }
 
 static bool add_run(struct repetition *repetition, const struct roster *first, const char *path,
@@ -78,15 +79,17 @@ static bool add_run(struct repetition *repetition, const struct roster *first, c
 
 json_t *compare_repetitions(char *const *paths, const int *exit_statuses, int count,
                             enum verdict *verdict) {
-    struct repetition repetition = {
-        .places = json_object(), .ops = json_array(), .gaps = json_array(), .next = json_array()};
+    struct repetition repetition = {.places = json_object(),
+                                    .ops = json_array(),
+                                    .gaps = json_array(),
+                                    .caveats = json_array(),
+                                    .next = json_array()};
     struct run *first = run_open(paths[0]);
     struct roster roster = {0};
     bool ok = first && roster_read(first, &roster);
     for (int i = 0; ok && i < count; i++) {
         if (exit_statuses[i] != 0) {
-            json_array_append_new(repetition.gaps, json_sprintf("run %d exited with status %d",
-                                                                i + 1, exit_statuses[i]));
+            add_sentence(repetition.gaps, "run %d exited with status %d", i + 1, exit_statuses[i]);
         }
         ok = i == 0 || add_run(&repetition, &roster, paths[i], i + 1);
     }
@@ -96,9 +99,10 @@ json_t *compare_repetitions(char *const *paths, const int *exit_statuses, int co
     bool failed = json_array_size(repetition.gaps) > 0 && repetition.verdict < VERDICT_INCOMPLETE;
     *verdict = failed ? VERDICT_INCOMPLETE : repetition.verdict;
     json_t *document =
-        json_pack("{ss si sI so so so}", "verdict", verdict_word(*verdict), "runs", count,
-                  "compared", (json_int_t)repetition.compared, "ops", repetition.ops, "incomplete",
-                  repetition.gaps, "next", repetition.next);
+        json_pack("{ss si sI sI so so so so}", "verdict", verdict_word(*verdict), "runs", count,
+                  "compared", (json_int_t)repetition.compared, "uncompared_tensors",
+                  (json_int_t)repetition.uncompared, "ops", repetition.ops, "incomplete",
+                  repetition.gaps, "caveats", repetition.caveats, "next", repetition.next);
     if (!ok) {
         json_decref(document);
     }

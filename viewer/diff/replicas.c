@@ -23,7 +23,7 @@ struct replicas {
     ARRAY(struct rank) ranks;
     ARRAY(struct shared_read) shared; /* in the order of reading */
     int64_t compared, parameters;
-    json_t *gaps, *first, *next;
+    json_t *gaps, *caveats, *first, *next;
 };
 
 static const struct rank_read *read_of(const struct replicas *replicas, int64_t rank,
@@ -184,11 +184,6 @@ static void compare_read(struct replicas *replicas, struct shared_read *shared, 
     }
 }
 
-static void note_gap(void *context, char *gap) {
-    json_array_append_new(context, json_from_text(gap));
-    free(gap);
-}
-
 /* The first step that every rank still has, or -1. */
 static int64_t read_common_step(struct replicas *replicas) {
     int64_t step = -1;
@@ -205,8 +200,7 @@ static int64_t read_common_step(struct replicas *replicas) {
         ended = !rank->trained && !rank->next ? rank : ended;
     }
     if (ended && trained && json_array_size(replicas->gaps) == 0) {
-        note_gap(replicas->gaps,
-                 format_text("%s stops in step %" PRId64, ended->process->role, step));
+        add_sentence(replicas->gaps, "%s stops in step %" PRId64, ended->process->role, step);
     }
     return step;
 }
@@ -227,11 +221,33 @@ static void compare_steps(struct replicas *replicas) {
     progress_end();
 }
 
+static bool is_replica(const struct process *process) {
+    return process->rank != NO_RANK && !process->is_worker && !process->is_namesake;
+}
+
+static void add_left_out(struct replicas *replicas) {
+    int64_t highest = 0;
+    for (int64_t i = 0; i < replicas->roster->processes.count; i++) {
+        const struct process *process = &replicas->roster->processes.items[i];
+        highest = process->rank > highest ? process->rank : highest;
+        if (process->trains && process->rank != NO_RANK && !is_replica(process)) {
+            add_sentence(replicas->gaps,
+                         "\"%s\" trains too, but only each rank's first process is compared",
+                         process->role);
+        }
+    }
+    if (replicas->ranks.count <= highest) {
+        add_sentence(replicas->caveats,
+                     "Of the ranks 0 to %" PRId64 ", only %" PRId64 " are in these traces.",
+                     highest, replicas->ranks.count);
+    }
+}
+
 static bool open_ranks(struct replicas *replicas) {
     const struct roster *roster = replicas->roster;
     for (int64_t i = 0; i < roster->processes.count; i++) {
         const struct process *process = &roster->processes.items[i];
-        if (process->rank != NO_RANK && !process->is_worker && !process->is_namesake) {
+        if (is_replica(process)) {
             rank_open(APPEND(replicas->ranks), process);
         }
     }
@@ -242,20 +258,23 @@ static bool open_ranks(struct replicas *replicas) {
 }
 
 json_t *compare_replicas(const struct roster *roster, enum verdict *verdict) {
-    struct replicas replicas = {.roster = roster, .gaps = json_array(), .next = json_array()};
+    struct replicas replicas = {
+        .roster = roster, .gaps = json_array(), .caveats = json_array(), .next = json_array()};
     bool ok = digests_are_comparable(roster->run, roster->run) && open_ranks(&replicas);
     if (ok) {
         compare_steps(&replicas);
-        list_gaps(roster, "the run", note_gap, replicas.gaps);
+        add_gaps(replicas.gaps, roster, "the run");
+        add_left_out(&replicas);
+        add_caveats(replicas.caveats, roster);
     }
     *verdict = replicas.first                   ? VERDICT_DIVERGED
                : json_array_size(replicas.gaps) ? VERDICT_INCOMPLETE
                                                 : VERDICT_SAME;
     json_t *document =
-        json_pack("{ss sI sI sI so? so so}", "verdict", verdict_word(*verdict), "ranks",
+        json_pack("{ss sI sI sI so? so so so}", "verdict", verdict_word(*verdict), "ranks",
                   (json_int_t)replicas.ranks.count, "parameters", (json_int_t)replicas.parameters,
                   "compared", (json_int_t)replicas.compared, "first", replicas.first, "incomplete",
-                  replicas.gaps, "next", replicas.next);
+                  replicas.gaps, "caveats", replicas.caveats, "next", replicas.next);
     for (int64_t r = 0; r < replicas.ranks.count; r++) {
         rank_close(&replicas.ranks.items[r]);
     }

@@ -5,6 +5,7 @@
 #include "core/embed.h"
 #include "store/reader.h"
 #include "viewer/describe.h"
+#include "viewer/limits.h"
 #include "viewer/next.h"
 #include "viewer/report/progress.h"
 
@@ -29,6 +30,7 @@ struct hunt {
     int64_t end; /* the carrier at which the path ends */
     const char *reaches;
     int64_t masks;
+    int64_t unhashed; /* outputs that could not be searched */
 };
 
 /* What an op's inputs hold. */
@@ -100,6 +102,7 @@ static void follow(struct hunt *hunt, const struct traced_op *op) {
     for (int64_t i = 0; i < op->output_count; i++) {
         spoilt |= !is_finite(op->outputs[i]);
         has_nan |= op->outputs[i]->summary.nan_count > 0;
+        hunt->unhashed += !op->outputs[i]->hashed && !traced_op_is_inner(op);
     }
     if (!spoilt || traced_op_is_inner(op)) {
         return;
@@ -203,17 +206,21 @@ static void explain_hunt(json_t *document, const struct roster *roster, const st
 json_t *trace_nan(const struct roster *roster) {
     struct hunt best = {0};
     int64_t masks = 0;
+    int64_t unhashed = 0;
     for (int64_t i = 0; i < roster->processes.count; i++) {
         struct hunt hunt = {.process = &roster->processes.items[i]};
         run_hunt(&hunt);
         masks += hunt.masks;
+        unhashed += hunt.unhashed;
         bool better = is_better(&hunt, &best);
         free(better ? best.carriers.items : hunt.carriers.items);
         best = better ? hunt : best;
     }
     json_t *document =
-        json_pack("{ss sn sn sn sn s[] si sI s[]}", "kind", "nan", "first", "origin", "reaches",
-                  "tensor", "path", "earlier_harmless", 0, "masks", (json_int_t)masks, "next");
+        json_pack("{ss sn sn sn sn s[] si sI sI s[] s[]}", "kind", "nan", "first", "origin",
+                  "reaches", "tensor", "path", "earlier_harmless", 0, "masks", (json_int_t)masks,
+                  "unhashed", (json_int_t)unhashed, "incomplete", "next");
+    add_gaps(member(document, "incomplete"), roster, "the run");
     if (source_of(&best)) {
         explain_hunt(document, roster, &best);
     }

@@ -254,18 +254,22 @@ static void print_amplifiers(const json_t *amplifiers) {
     }
 }
 
-static void print_counts(const json_t *document) {
+static void print_uncompared(const json_t *document) {
     int64_t uncompared = member_integer(document, "uncompared_tensors");
+    if (uncompared > 0) {
+        print_line(STYLE_FAINT, "Not compared, for want of a digest: %s output%s.",
+                   count_text(uncompared).text, plural(uncompared));
+    }
+}
+
+static void print_counts(const json_t *document) {
     int64_t born = member_integer(document, "born");
     putchar('\n');
     print_line(STYLE_PLAIN, "Ops: %s compared, %s differing%s, %s only in A, %s only in B.",
                member_count(document, "compared").text, member_count(document, "differing").text,
                born > 1 ? phrase(" (born at %s)", count_text(born).text).text : "",
                member_count(document, "only_in_a").text, member_count(document, "only_in_b").text);
-    if (uncompared > 0) {
-        print_line(STYLE_FAINT, "Not compared, for want of a digest: %s output%s.",
-                   count_text(uncompared).text, plural(uncompared));
-    }
+    print_uncompared(document);
 }
 
 static void print_agreement(const json_t *document) {
@@ -370,6 +374,7 @@ void print_repetition(const json_t *document) {
                             distance_phrase(birth, "distance").text)
                          .text);
     }
+    print_uncompared(document);
     if (member(document, "folder")) {
         print_line(STYLE_FAINT, "The traces are in %s.", member_text(document, "folder", ""));
     }

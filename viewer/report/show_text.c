@@ -170,12 +170,23 @@ static void print_path(const json_t *document) {
     }
 }
 
+static void print_no_nan(const json_t *document) {
+    int64_t unhashed = member_integer(document, "unhashed");
+    print_line(json_array_size(member(document, "incomplete")) ? STYLE_WARNING : STYLE_GOOD,
+               "No traced op makes a NaN or an infinity%s.",
+               member_integer(document, "masks") ? ", but for deliberate masks" : "");
+    if (unhashed > 0) {
+        print_line(STYLE_FAINT, "Not searched, for want of a digest: %s output%s.",
+                   count_text(unhashed).text, plural(unhashed));
+    }
+    print_closing(document);
+}
+
 static void print_nan(const json_t *document) {
     const json_t *op = member(document, "first");
     const char *origin = member_text(document, "origin", "");
     if (!op) {
-        print_line(STYLE_GOOD, "No traced op makes a NaN or an infinity%s.",
-                   member_integer(document, "masks") ? ", but for deliberate masks" : "");
+        print_no_nan(document);
         return;
     }
     print_line(STYLE_BAD, "%s %s", op_phrase(op).text,

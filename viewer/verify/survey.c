@@ -3,6 +3,7 @@
 #include "core/embed.h"
 #include "store/captures.h"
 #include "viewer/describe.h"
+#include "viewer/limits.h"
 #include "viewer/next.h"
 #include "viewer/report/progress.h"
 #include "viewer/verify/outcome.h"
@@ -168,11 +169,8 @@ json_t *survey_checks(const struct roster *roster, const struct backend *backend
         struct store *store = roster->run->stores.items[i];
         survey.all_bytes += store_integer(
             store, store_query(store, survey_sql, "captured bytes", "ii", (int64_t)0, INT64_MAX));
-        for (sqlite3_stmt *gap = store_query(store, survey_sql, "gaps", "");
-             store_next(store, gap);) {
-            json_array_append_new(survey.gaps, json_from_text(column_text(gap, 0)));
-        }
     }
+    add_gaps(survey.gaps, roster, "the run");
     bool ok = run_ok(roster->run);
     for (int64_t i = 0; ok && i < roster->processes.count; i++) {
         ok = survey_process(&survey, &roster->processes.items[i]);

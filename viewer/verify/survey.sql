@@ -20,6 +20,3 @@ SELECT count(*) FROM op_rows WHERE id >= ?1 AND id < ?2 AND traits & ?3 AND pare
 
 -- name: captured bytes
 SELECT coalesce(sum(bytes), 0) FROM operand_rows WHERE op_id >= ?1 AND op_id < ?2;
-
--- name: gaps
-SELECT DISTINCT message FROM notice_rows WHERE kind IN ('lost', 'unattached') LIMIT 20;

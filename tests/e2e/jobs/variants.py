@@ -194,6 +194,28 @@ def exception(b):
 
 
 @variant
+def both_fail(b):
+    x = torch.randn(5).exp()
+    if not b:
+        x.sum()
+    os._exit(1)
+
+
+@variant
+def training_worker(b):
+    torch.randn(5).exp()
+    if not b and (child := os.fork()):
+        os.waitpid(child, 0)
+    elif not b:
+        train()
+
+
+@variant
+def more_outputs(b):
+    torch.split_copy(torch.ones(4), 2 if b else 4)
+
+
+@variant
 def killed(b):
     train()
     if b:

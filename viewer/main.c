@@ -2,6 +2,7 @@
 #include "core/error.h"
 #include "core/memory.h"
 #include "viewer/command.h"
+#include "viewer/record_options.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -65,9 +66,21 @@ static bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-/* What follows "--" belongs to the job. */
-static bool asks_for_help(int argc, char **argv) {
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+/* How many words come before the job's command line, which needs no "--" before it. */
+static int count_own_words(const struct command *command, int argc, char **argv) {
+    if (command != &record_command && command != &repeat_command && command != &doctor_command) {
+        return argc;
+    }
+    while (getopt_long(argc, argv, "+:n:o:", record_flags, NULL) != OPTION_END) {
+    }
+    int count = optind;
+    optind = 0; /* starts getopt afresh */
+    return count;
+}
+
+static bool asks_for_help(const struct command *command, int argc, char **argv) {
+    int own_words = count_own_words(command, argc, argv);
+    for (int i = 1; i < own_words && strcmp(argv[i], "--") != 0; i++) {
         if (is_help(argv[i])) {
             return true;
         }
@@ -93,7 +106,7 @@ static int dispatch(int argc, char **argv) {
     if (!command) {
         return EXIT_TROUBLE;
     }
-    if (command->help && (help_first || asks_for_help(argc - 1, argv + 1))) {
+    if (command->help && (help_first || asks_for_help(command, argc - 1, argv + 1))) {
         fputs(command->help, stdout);
         return EXIT_GOOD;
     }

@@ -77,6 +77,12 @@ def test_a_mistyped_command_gets_a_suggestion():
     assert re.fullmatch(r"opsum \d+\.\d+\.\d+\n", opsum("--version").stdout)
 
 
+def test_a_jobs_own_help_option_goes_to_the_job(tmp_path):
+    flags = "-o", tmp_path / "a.db", "--force"
+    assert opsum("record", *flags, "echo", "job", "-h", "--help").stdout == "job -h --help\n"
+    assert opsum("record", *flags, "--help").stdout.startswith("Usage: opsum record")
+
+
 def test_a_decimal_comma_locale_changes_nothing(tmp_path):
     run("localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8")
     german = {"LOCPATH": tmp_path, "LC_ALL": "de_DE.UTF-8"}

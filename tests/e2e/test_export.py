@@ -97,6 +97,12 @@ def test_numpy_reads_the_captured_tensors(trace, tmp_path):
     assert np.load(negated).tolist() == [-1, -1]
 
 
+def test_a_bug_report_holds_nothing_of_the_jobs_command_line(trace, tmp_path):
+    opsum("repro", trace, "0/addmm#0", "-o", tmp_path / "bug")
+    text = (tmp_path / "bug/op.json").read_text()
+    assert json.loads(text)["environment"]["torch"] and trace.parent.name not in text
+
+
 def test_a_file_equals_standard_output(trace, tmp_path):
     export(trace, "csv", "-o", tmp_path / "ops.csv")
     assert (tmp_path / "ops.csv").read_text() == export(trace, "csv")

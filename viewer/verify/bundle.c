@@ -106,7 +106,7 @@ static json_t *check_again(const struct capture *capture) {
     return outcome;
 }
 
-/* A bug report is public, so the job's own paths and code stay out. */
+/* A bug report is public, so the job's own paths, code and command line stay out. */
 static json_t *describe_for_report(const struct process *process, int64_t op_id) {
     static const char *const kept[] = {"uid",  "name",   "layer",  "attrs",
                                        "impl", "inputs", "outputs"};
@@ -116,7 +116,9 @@ static json_t *describe_for_report(const struct process *process, int64_t op_id)
         json_object_set(op, kept[i], json_object_get(traced, kept[i]));
     }
     json_decref(traced);
-    json_object_set_new(op, "environment", describe_environment(process));
+    json_t *environment = describe_environment(process);
+    json_object_set_new(environment, "command", json_null());
+    json_object_set_new(op, "environment", environment);
     return op;
 }
 

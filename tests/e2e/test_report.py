@@ -2,7 +2,7 @@
 
 import pytest
 from browser import Browser
-from harness import TORCH2, opsum, record
+from harness import SOURCE, TORCH2, opsum, record
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +77,13 @@ def test_the_page_follows_the_colour_scheme(report, gelu_pair):
 )
 def test_every_kind_of_result_has_a_page(report, recordings, name, verdict):
     assert report("diff", *recordings.variant(name)).text("#verdict") == verdict
+
+
+def test_a_module_that_has_only_a_number_is_called_a_module(report):
+    trace = SOURCE / "tests/fixtures/format-1.db"
+    page = report("show", trace, "0/convolution#0")
+    assert page.text("#op h2") == "0/convolution#0: aten::convolution in module 0"
+    assert "at aten::convolution in module 0" in opsum("show", trace).stdout
 
 
 def test_markup_in_a_name_stays_text(report, recordings):

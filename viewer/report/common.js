@@ -67,7 +67,7 @@ const heat = (height) =>
 
 const lineOf = (op) => (op.file ? `${op.file.split("/").pop()}:${op.line}` : "");
 const moduleOf = (op) =>
-  (op.module ? ` in ${/ ^\d /.test(op.module) ? "module " : ""}${op.module}` : "");
+  (op.module ? ` in ${/^\d/.test(op.module) ? "module " : ""}${op.module}` : "");
 const titleOf = (op) => `${op.name}${moduleOf(op)}`;
 const rankOf = (op) => (Number.isInteger(op.rank) ? `rank ${op.rank}, ` : "");
 const placeOf = (op) => `${rankOf(op)}step ${op.step}, ${op.phase}`;

@@ -27,10 +27,14 @@ struct phrase value_phrase(const json_t *value) {
     return result;
 }
 
-static struct phrase name_phrase(const json_t *op) {
+struct phrase module_phrase(const json_t *op) {
     const char *module = member_text(op, "module", "");
     const char *link = isdigit((unsigned char)*module) ? " in module " : " in ";
-    return phrase("%s%s%s", member_text(op, "name", "an op"), *module ? link : "", module);
+    return phrase("%s%s", *module ? link : "", module);
+}
+
+static struct phrase name_phrase(const json_t *op) {
+    return phrase("%s%s", member_text(op, "name", "an op"), module_phrase(op).text);
 }
 
 static struct phrase rank_phrase(const json_t *op) {

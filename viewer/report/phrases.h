@@ -13,6 +13,8 @@ struct phrase {
 
 struct phrase phrase(const char *format, ...) __attribute__((format(printf, 1, 2)));
 struct phrase value_phrase(const json_t *value);
+/* " in blocks.2", " in module 0", or "". */
+struct phrase module_phrase(const json_t *op);
 /* "aten::gelu in blocks.2 (step 0, forward)" */
 struct phrase op_phrase(const json_t *op);
 /* "train.py:7" without its folders, or "". */

@@ -252,11 +252,9 @@ static void print_rankings(const json_t *run) {
                   size_text(member_integer(run, "hashed_bytes")).text);
     for (size_t i = 0; i < json_array_size(member(run, "costliest")) && i < SHOWN_COSTS; i++) {
         const json_t *cost = json_array_get(member(run, "costliest"), i);
-        const char *module = member_text(cost, "module", "");
-        print_line(STYLE_PLAIN, "  %-10s  %s x %s at %s%s%s",
+        print_line(STYLE_PLAIN, "  %-10s  %s x %s at %s%s",
                    size_text(member_integer(cost, "bytes")).text, member_count(cost, "count").text,
-                   type_phrase(cost).text, member_text(cost, "op", "?"), *module ? " in " : "",
-                   module);
+                   type_phrase(cost).text, member_text(cost, "op", "?"), module_phrase(cost).text);
     }
 }
 

@@ -235,6 +235,9 @@ def use_in_every_way(sound, damaged, folder):
         ["show", damaged, "--html", folder / "show.html"],
         ["show", damaged, "--nan"],
         ["show", damaged, "1/addmm#1"],
+        ["export", damaged, "--to", "csv"],
+        ["export", damaged, "--to", "dot"],
+        ["export", damaged, "--to", "perfetto"],
     ):
         result = opsum(*arguments, status=None, timeout=60)
         assert result.returncode in (0, 1, 2), (arguments, result.stderr)

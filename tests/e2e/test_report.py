@@ -83,7 +83,7 @@ def test_a_module_that_has_only_a_number_is_called_a_module(report):
     trace = SOURCE / "tests/fixtures/format-1.db"
     page = report("show", trace, "0/convolution#0")
     assert page.text("#op h2") == "0/convolution#0: aten::convolution in module 0"
-    assert "at aten::convolution in module 0" in opsum("show", trace).stdout
+    assert "convolution_backward in module 0" in opsum("show", trace).stdout
 
 
 def test_markup_in_a_name_stays_text(report, recordings):

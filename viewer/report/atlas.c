@@ -12,6 +12,7 @@
 #include <math.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 EMBED(atlas_sql, "viewer/report/atlas.sql");
 
@@ -69,20 +70,26 @@ static json_t *json_from_height(double height) {
     return isfinite(height) ? json_real(height) : json_null();
 }
 
+/* Only what the page reads: there are thousands of rows, and their size is its time to open. */
 static json_t *brief_row(const struct mark *mark) {
-    json_t *row = describe_op(mark->process->store, mark->id);
-    json_object_set_new(row, "attrs",
-                        member(row, "attrs")
-                            ? json_from_text(value_phrase(member(row, "attrs")).text)
-                            : json_null());
-    const char *key = NULL;
-    json_t *value = NULL;
-    void *next = NULL;
-    json_object_foreach_safe(row, next, key, value) {
-        if (json_is_null(value) || json_is_true(value)) {
-            json_object_del(row, key);
+    static const char *const kept[] = {"uid",   "name",   "rank",      "step",
+                                       "phase", "module", "line",      "process",
+                                       "api",   "impl",   "grad_node", "forward_op"};
+    json_t *op = describe_op(mark->process->store, mark->id);
+    json_t *row = json_object();
+    for (int64_t i = 0; i < COUNT_OF(kept); i++) {
+        if (member(op, kept[i])) {
+            json_object_set(row, kept[i], member(op, kept[i]));
         }
     }
+    if (member(op, "file")) {
+        json_object_set_new(row, "file", json_from_text(basename(member_text(op, "file", ""))));
+    }
+    struct phrase attrs = value_phrase(member(op, "attrs"));
+    if (member(op, "attrs") && strcmp(attrs.text, "{}") != 0) {
+        json_object_set_new(row, "attrs", json_from_text(attrs.text));
+    }
+    json_decref(op);
     json_object_update_new(row, json_pack("{so sI ss so}", "key",
                                           op_key(mark->process, mark->side, mark->id), "order",
                                           (json_int_t)mark->order, "state", mark->state, "height",
@@ -151,7 +158,9 @@ static json_t *full_row(const struct mark *mark, const struct slot *slot,
         const struct process *process = window->sides[SIDE_B].process;
         json_t *twin = describe_op(process->store, slot->partner->id);
         json_object_set_new(row, "key_b", op_key(process, SIDE_B, slot->partner->id));
-        json_object_set(row, "uid_b", json_object_get(twin, "uid"));
+        if (!json_equal(member(twin, "uid"), member(row, "uid"))) {
+            json_object_set(row, "uid_b", json_object_get(twin, "uid"));
+        }
         if (slot->op->attrs != slot->partner->op->attrs) {
             json_object_set_new(row, "attrs_b",
                                 json_from_text(value_phrase(member(twin, "attrs")).text));

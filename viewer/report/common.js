@@ -29,10 +29,13 @@ function show(id, ...children) {
   byId(id).hidden = false;
 }
 
-const count = (number) => number.toLocaleString("en-US");
-const plain = (value) => value === null || value === undefined ? "none" :
-  typeof value === "object"                                    ? JSON.stringify(value) :
-                                                                 String(value);
+// Not toLocaleString, whose first call loads the locale data.
+const count = (number) => String(number).replace(/\B(?=(\d{3})+$)/g, ",");
+
+function plain(value) {
+  if (value === null || value === undefined) return "none";
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
 
 // Pairs of a label and a value; those without a value are left out.
 function fields(...pairs) {

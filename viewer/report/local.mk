@@ -18,3 +18,8 @@ EMBEDDED += \
 	viewer/report/plot.js
 
 UNIT_TESTS += tests/viewer/report/progress_test.c tests/viewer/report/terminal_test.c
+
+BENCHMARKS += bench-report
+.PHONY: bench-report
+bench-report: all
+	OPSUM_TEST_BUILD=$(abs_builddir) python3 $(srcdir)/tests/bench/report.py

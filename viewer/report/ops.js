@@ -101,10 +101,10 @@ function flowGraph(row) {
 }
 
 function operandTable(row) {
-  const cells = (role) => ([name, type, height]) =>
-    [`${role} ${name ?? ""}`,
-     html("code", {}, type),
-     isLone(row) ? "" : heat(height),
+  const cells = (role) => ([name, type, height]) => [
+    `${role} ${name ?? ""}`,
+    html("code", {}, type),
+    isLone(row) ? "" : heat(height),
   ];
   const rows = [...row.inputs.map(cells("input")), ...row.outputs.map(cells("output"))];
   return [
@@ -121,13 +121,13 @@ function drawOp(row) {
     fields(
       ["place", `${placeOf(row)}${row.file ? `, ${lineOf(row)}` : ""}`],
       data.diff && ["state", stateOf(row)],
-      ["in B", row.uid_b !== row.uid && code(row.uid_b)],
+      ["in B", code(row.uid_b)],
       ["API call", code(row.api)],
       ["grad node", code(row.grad_node)],
       ["kernel", code(row.impl)],
       [row.attrs_b ? "arguments in A" : "arguments", code(row.attrs)],
       ["arguments in B", code(row.attrs_b)],
-      ),
+    ),
     row.inputs ?
       [
         flowGraph(row), html("p", {class: "note"}, "Dashed lines join forward and backward ops."),
@@ -188,7 +188,7 @@ function drawModules(opened) {
 }
 
 function drawTable() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
+  const words = byId("search").value.toLowerCase().match(/\S+/g) ?? [];
   const text =
     (row) => [row.uid, row.name, row.module, lineOf(row), row.phase, stateOf(row)].join(" ");
   const wanted = (row) =>

@@ -23,12 +23,11 @@ function operandFields(role, operands) {
 
 function referenceOf(reference) {
   const value = (side) => html("code", side.outside ? {class: "diverged"} : {}, plain(side.got));
-  const rows = reference.elements.map(
-    ({element, a, b}) =>
-      [html("code", {}, element),
-       value(a),
-       value(b),
-       html("code", {}, both(a.right, b.right)),
+  const rows = reference.elements.map(({element, a, b}) => [
+    html("code", {}, element),
+    value(a),
+    value(b),
+    html("code", {}, both(a.right, b.right)),
   ]);
   return [
     html("h3", {}, `Against the reference: ${reference.explanation}`),
@@ -57,7 +56,7 @@ function firstDifference(first) {
         "size",
         first.rounding_sized && "rounding-sized: another order of additions would do as much"
       ],
-      ),
+    ),
     first.reference && referenceOf(first.reference),
   ];
 }
@@ -95,7 +94,7 @@ function drawComparison(diff) {
       diff.uncompared_tensors > 0 &&
         `Outputs without a digest: ${count(diff.uncompared_tensors)}. `,
       diff.caveats.join(" "),
-      ),
+    ),
   );
   const rows =
     diff.environment.map(({name, a, b}) => [name.replace(/^env\./, ""), plain(a), plain(b)]);
@@ -139,7 +138,7 @@ function drawRun(run) {
       ],
       ...run.notices.slice(0, 16).map(
         (notice) => [notice.kind, `${notice.message} (${count(notice.count)})`]),
-      ),
+    ),
     data.nan?.first && nanReport(data.nan),
   );
   const settings = Object.entries(run.processes[0]?.environment ?? run.meta);
@@ -166,12 +165,12 @@ function wrongElements({rows, columns, compared, outside}) {
 }
 
 function drawChecks() {
-  const item = ({run, op, detail, map}) =>
-    [html(
-       "h3", {}, run && `${run}: `, linkOrText(run !== "B" && rowOf(op), op.uid),
-       ` ${titleOf(op)} ${lineOf(op)}`),
-     html("p", {}, detail),
-     map && wrongElements(map),
+  const item = ({run, op, detail, map}) => [
+    html(
+      "h3", {}, run && `${run}: `, linkOrText(run !== "B" && rowOf(op), op.uid),
+      ` ${titleOf(op)} ${lineOf(op)}`),
+    html("p", {}, detail),
+    map && wrongElements(map),
   ];
   if (data.checks.length)
     show("checks", html("h2", {class: "diverged"}, "Failed checks"), data.checks.map(item));

@@ -68,8 +68,8 @@ function phasePaths() {
     const shapes = points.filter((row) => row.phase === phase).map((row) => {
       const x = plotX(row);
       const dot =
-        `M${x - radius} ${plotY(row.height)}${arc} ${2 * radius} 0${arc} ${- 2 * radius} 0`;
-      return `${dot}M${x - width / 2} ${PLOT.zero + 12}h${width}v7h${- width}z`;
+        `M${x - radius} ${plotY(row.height)}${arc} ${2 * radius} 0${arc} ${-2 * radius} 0`;
+      return `${dot}M${x - width / 2} ${PLOT.zero + 12}h${width}v7h${-width}z`;
     });
     return svg("path", {class: phase, d: shapes.join("")});
   });

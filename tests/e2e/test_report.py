@@ -3,6 +3,7 @@
 import pytest
 from browser import Browser
 from harness import SOURCE, TORCH2, opsum, record
+from traces import editing
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +85,20 @@ def test_a_module_that_has_only_a_number_is_called_a_module(report):
     page = report("show", trace, "0/convolution#0")
     assert page.text("#op h2") == "0/convolution#0: aten::convolution in module 0"
     assert "convolution_backward in module 0" in opsum("show", trace).stdout
+
+
+def test_what_has_no_digest_is_not_called_equal(report, recordings, tmp_path):
+    a = recordings.variant("validation")[0]
+    with editing(a, tmp_path / "b.db") as trace:
+        trace.execute(
+            """update tensor_rows set md5 = null
+               where op_id in (select id from ops where module in ('layers.2', 'act'))"""
+        )
+    page = report("diff", a, tmp_path / "b.db")
+    page.press("/", *"0/gelu#1", "Tab", "Tab", "Enter")
+    cells = "[...document.querySelectorAll('#op td .heat')].map((cell) => cell.textContent)"
+    assert page.evaluate(cells) == ["equal", "unseen"]
+    assert "unseenunseenact" in page.text("#modules") and "unhashed" in page.text("#op dl")
 
 
 def test_markup_in_a_name_stays_text(report, recordings):

@@ -29,12 +29,15 @@ enum {
     ALL_BYTES = 7500000,
 };
 
+/* The height of what has no digest, or no partner to be compared with. The page knows it too. */
+static const double unseen = -1;
+
 struct focus {
     const struct process *process;
     int64_t id, radius; /* in ops */
 };
 
-/* An op as the page knows it. `height` is its distance or norm, NaN for one off the scale. */
+/* An op as the page knows it. `height` is its distance or norm, NaN off the scale, or `unseen`. */
 struct mark {
     const struct process *process;
     int side;
@@ -113,9 +116,14 @@ static json_t *row_number(struct atlas *atlas, struct mark *mark) {
 }
 
 static double norm_of(const struct value *value) {
-    return !value || !value->hashed       ? 0
+    return !value || !value->hashed       ? unseen
            : value->summary.nan_count > 0 ? NAN
                                           : fmax(value->summary.l2, 0);
+}
+
+static double distance_of(struct contrast contrast) {
+    bool seen = contrast.agreement != VALUES_UNKNOWN && contrast.agreement != VALUES_OTHER_VIEW;
+    return seen ? contrast.distance : unseen;
 }
 
 /* [name, type, height, the key of the op that wrote it] */
@@ -128,8 +136,8 @@ static json_t *operand_row(const struct mark *mark, const struct slot *slot, sql
     double height =
         !other ? norm_of(value)
         : is_output
-            ? contrast_values(value, counterpart_output(op, index, other)).distance
-            : contrast_inputs(&op->inputs[index], counterpart_input(op, index, other)).distance;
+            ? distance_of(contrast_values(value, counterpart_output(op, index, other)))
+            : distance_of(contrast_inputs(&op->inputs[index], counterpart_input(op, index, other)));
     bool produced = !is_output && value && value->kind == TENSOR_OUTPUT;
     return json_pack("[o o o o]", json_from_text(column_text(names, 1)),
                      json_from_text(column_text(names, 2)), json_from_height(height),
@@ -193,7 +201,7 @@ static int by_key(const void *left, const void *right) {
 static void count_in_module(struct atlas *atlas, const struct traced_op *op,
                             const struct mark *mark) {
     uint64_t key = op->site.module;
-    struct module wanted = {.key = key, .example = *mark};
+    struct module wanted = {.key = key, .example = *mark, .height = unseen, .early_height = unseen};
     struct module **found = tfind(&wanted, &atlas->module_tree, by_key);
     if (key == 0 || (!found && atlas->modules.count == MAX_MODULES)) {
         return;
@@ -205,10 +213,11 @@ static void count_in_module(struct atlas *atlas, const struct traced_op *op,
         tsearch(module, &atlas->module_tree, by_key);
     }
     uint64_t pass = mix_key((uint64_t)op->step, op->site.phase);
-    atlas->early_pass = !atlas->early_pass && mark->height != 0 ? pass : atlas->early_pass;
-    module->early_height =
-        further(module->early_height, pass == atlas->early_pass ? mark->height : 0);
-    module->example = module->height == 0 && mark->height != 0 ? *mark : module->example;
+    bool stands_out = is_higher(mark->height, 0);
+    atlas->early_pass = !atlas->early_pass && stands_out ? pass : atlas->early_pass;
+    module->early_height = further(
+        module->early_height, pass == atlas->early_pass ? mark->height : fmin(mark->height, 0));
+    module->example = module->height <= 0 && stands_out ? *mark : module->example;
     module->height = further(module->height, mark->height);
 }
 
@@ -223,15 +232,18 @@ static void add_point(struct atlas *atlas) {
 static void observe(void *context, const struct window *window, int side, const struct slot *slot,
                     const struct judgement *judgement) {
     struct atlas *atlas = context;
-    struct mark mark = {window->sides[side].process, side, slot->id, atlas->seen, -1, 0, "op"};
+    struct mark mark = {window->sides[side].process, side, slot->id, atlas->seen, -1, unseen, "op"};
     if (judgement) {
         const struct difference *difference = &judgement->difference;
-        mark.height =
+        bool blind = judgement->uncompared > 0 && judgement->uncompared >= slot->op->output_count;
+        bool seen = judgement->differs || (judgement->compared && !blind);
+        double distance =
             slot->op->output_count > 0 ? difference->distance_out : difference->distance_in;
-        mark.state = judgement->born       ? cause_name(difference->cause)
-                     : judgement->differs  ? "differs"
-                     : judgement->compared ? "equal"
-                                           : "unhashed";
+        mark.height = seen ? distance : unseen;
+        mark.state = judgement->born      ? cause_name(difference->cause)
+                     : judgement->differs ? "differs"
+                     : seen               ? "equal"
+                                          : "unhashed";
     } else if (atlas->compares) {
         mark.state = side == SIDE_A ? "only in A" : "only in B";
     }

@@ -52,15 +52,18 @@ function table(headings, rows) {
 
 // A height is a distance in a diff and a norm in a single run. Null is off the scale.
 const HEIGHT = data.diff ? "distance" : "norm";
+const UNSEEN = -1;
+const isFlat = (height) => height === 0 || height === UNSEEN;
 
 function heightText(height) {
   if (height === null) return data.diff ? "unknown" : "NaN";
+  if (height === UNSEEN) return "unseen";
   if (height === 0) return data.diff ? "equal" : "0";
   return data.diff && height <= SKETCH_FLOOR * 1.001 ? "<6e-8" : height.toExponential(1);
 }
 
 function heatColour(height) {
-  if (height === 0 || (!data.diff && height !== null)) return "var(--page)";
+  if (isFlat(height) || (!data.diff && height !== null)) return "var(--page)";
   const share = height === null ? 1 : Math.min(1, Math.max(0, 1 + Math.log10(height) / 7.5));
   return `hsl(${52 - 52 * share} 90% 50% / ${0.18 + 0.37 * share})`;
 }

@@ -155,10 +155,11 @@ function moduleTree() {
     let node = root;
     for (const part of row?.module?.split(".") ?? []) {
       if (!node.children.has(part)) {
-        node.children.set(part, {children: new Map(), height: 0, early: 0, row});
+        node.children.set(part, {children: new Map(), height: UNSEEN, early: UNSEEN, row});
       }
       node = node.children.get(part);
-      if (row.height !== 0 && (node.row.height === 0 || row.order < node.row.order)) node.row = row;
+      const earlier = isFlat(node.row.height) || row.order < node.row.order;
+      if (!isFlat(row.height) && earlier) node.row = row;
       node.height = higher(node.height, module.height);
       node.early = higher(node.early, module.early);
     }

@@ -9,7 +9,8 @@ const PLOT = {
   bottom: 250,
   zero: 272
 };
-const points = atlas.points.map((index) => atlas.rows[index]).filter((row) => !isLone(row));
+const points =
+  atlas.points.map((index) => atlas.rows[index]).filter((row) => row.height !== UNSEEN);
 
 const exponents = points.filter((row) => row.height > 0).map((row) => Math.log10(row.height));
 const highest = exponents.length ? Math.ceil(Math.max(...exponents) + 0.01) : 0;
@@ -20,7 +21,7 @@ const plotX = (row) =>
 
 function plotY(height) {
   if (height === null) return PLOT.top - 14;
-  if (height === 0) return PLOT.zero;
+  if (isFlat(height)) return PLOT.zero;
   const share = (Math.log10(height) - lowest) / (highest - lowest);
   return PLOT.bottom - share * (PLOT.bottom - PLOT.top);
 }

@@ -1,11 +1,11 @@
-libviewer_a_SOURCES += store/store.c store/store.h store/batch.c store/batch.h
+libviewer_a_SOURCES += \
+	store/batch.c store/batch.h \
+	store/captures.c store/captures.h \
+	store/form.c store/form.h \
+	store/ingest.c store/ingest.h \
+	store/reader.c store/reader.h \
+	store/store.c store/store.h
 
-EMBEDDED += store/batch.sql store/checks.sql store/schema.sql store/store.sql
-
-libviewer_a_SOURCES += store/captures.c store/captures.h
-EMBEDDED += store/captures.sql
-
-libviewer_a_SOURCES += store/form.c store/form.h store/ingest.c store/ingest.h
-EMBEDDED += store/ingest.sql
-libviewer_a_SOURCES += store/reader.c store/reader.h
-EMBEDDED += store/reader.sql
+EMBEDDED += \
+	store/batch.sql store/captures.sql store/checks.sql store/ingest.sql store/reader.sql \
+	store/schema.sql store/store.sql

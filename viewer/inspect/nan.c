@@ -5,7 +5,8 @@
 #include "core/embed.h"
 #include "store/reader.h"
 #include "viewer/describe.h"
-#include "viewer/diff/advice.h"
+#include "viewer/limits.h"
+#include "viewer/next.h"
 #include "viewer/report/progress.h"
 
 #include <stdlib.h>
@@ -29,6 +30,7 @@ struct hunt {
     int64_t end; /* the carrier at which the path ends */
     const char *reaches;
     int64_t masks;
+    int64_t unhashed; /* outputs that could not be searched */
 };
 
 /* What an op's inputs hold. */
@@ -91,10 +93,7 @@ static struct supply weigh_inputs(const struct hunt *hunt, const struct traced_o
 }
 
 static bool asks_for_infinity(struct store *store, int64_t op_id) {
-    sqlite3_stmt *row = store_query(store, nan_sql, "asks_for_infinity", "i", op_id);
-    bool asks = store_next(store, row);
-    sqlite3_reset(row);
-    return asks;
+    return store_has_row(store, store_query(store, nan_sql, "asks_for_infinity", "i", op_id));
 }
 
 static void follow(struct hunt *hunt, const struct traced_op *op) {
@@ -103,6 +102,7 @@ static void follow(struct hunt *hunt, const struct traced_op *op) {
     for (int64_t i = 0; i < op->output_count; i++) {
         spoilt |= !is_finite(op->outputs[i]);
         has_nan |= op->outputs[i]->summary.nan_count > 0;
+        hunt->unhashed += !op->outputs[i]->hashed && !traced_op_is_inner(op);
     }
     if (!spoilt || traced_op_is_inner(op)) {
         return;
@@ -206,17 +206,21 @@ static void explain_hunt(json_t *document, const struct roster *roster, const st
 json_t *trace_nan(const struct roster *roster) {
     struct hunt best = {0};
     int64_t masks = 0;
+    int64_t unhashed = 0;
     for (int64_t i = 0; i < roster->processes.count; i++) {
         struct hunt hunt = {.process = &roster->processes.items[i]};
         run_hunt(&hunt);
         masks += hunt.masks;
+        unhashed += hunt.unhashed;
         bool better = is_better(&hunt, &best);
         free(better ? best.carriers.items : hunt.carriers.items);
         best = better ? hunt : best;
     }
     json_t *document =
-        json_pack("{ss sn sn sn sn s[] si sI s[]}", "kind", "nan", "first", "origin", "reaches",
-                  "tensor", "path", "earlier_harmless", 0, "masks", (json_int_t)masks, "next");
+        json_pack("{ss sn sn sn sn s[] si sI sI s[] s[]}", "kind", "nan", "first", "origin",
+                  "reaches", "tensor", "path", "earlier_harmless", 0, "masks", (json_int_t)masks,
+                  "unhashed", (json_int_t)unhashed, "incomplete", "next");
+    add_gaps(member(document, "incomplete"), roster, "the run");
     if (source_of(&best)) {
         explain_hunt(document, roster, &best);
     }

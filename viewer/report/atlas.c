@@ -12,6 +12,7 @@
 #include <math.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 EMBED(atlas_sql, "viewer/report/atlas.sql");
 
@@ -28,12 +29,15 @@ enum {
     ALL_BYTES = 7500000,
 };
 
+/* The height of what has no digest, or no partner to be compared with. The page knows it too. */
+static const double unseen = -1;
+
 struct focus {
     const struct process *process;
     int64_t id, radius; /* in ops */
 };
 
-/* An op as the page knows it. `height` is its distance or norm, NaN for one off the scale. */
+/* An op as the page knows it. `height` is its distance or norm, NaN off the scale, or `unseen`. */
 struct mark {
     const struct process *process;
     int side;
@@ -69,20 +73,26 @@ static json_t *json_from_height(double height) {
     return isfinite(height) ? json_real(height) : json_null();
 }
 
+/* Only what the page reads: there are thousands of rows, and their size is its time to open. */
 static json_t *brief_row(const struct mark *mark) {
-    json_t *row = describe_op(mark->process->store, mark->id);
-    json_object_set_new(row, "attrs",
-                        member(row, "attrs")
-                            ? json_from_text(value_phrase(member(row, "attrs")).text)
-                            : json_null());
-    const char *key = NULL;
-    json_t *value = NULL;
-    void *next = NULL;
-    json_object_foreach_safe(row, next, key, value) {
-        if (json_is_null(value) || json_is_true(value)) {
-            json_object_del(row, key);
+    static const char *const kept[] = {"uid",   "name",   "rank",      "step",
+                                       "phase", "module", "line",      "process",
+                                       "api",   "impl",   "grad_node", "forward_op"};
+    json_t *op = describe_op(mark->process->store, mark->id);
+    json_t *row = json_object();
+    for (int64_t i = 0; i < COUNT_OF(kept); i++) {
+        if (member(op, kept[i])) {
+            json_object_set(row, kept[i], member(op, kept[i]));
         }
     }
+    if (member(op, "file")) {
+        json_object_set_new(row, "file", json_from_text(basename(member_text(op, "file", ""))));
+    }
+    struct phrase attrs = value_phrase(member(op, "attrs"));
+    if (member(op, "attrs") && strcmp(attrs.text, "{}") != 0) {
+        json_object_set_new(row, "attrs", json_from_text(attrs.text));
+    }
+    json_decref(op);
     json_object_update_new(row, json_pack("{so sI ss so}", "key",
                                           op_key(mark->process, mark->side, mark->id), "order",
                                           (json_int_t)mark->order, "state", mark->state, "height",
@@ -106,9 +116,14 @@ static json_t *row_number(struct atlas *atlas, struct mark *mark) {
 }
 
 static double norm_of(const struct value *value) {
-    return !value || !value->hashed       ? 0
+    return !value || !value->hashed       ? unseen
            : value->summary.nan_count > 0 ? NAN
                                           : fmax(value->summary.l2, 0);
+}
+
+static double distance_of(struct contrast contrast) {
+    bool seen = contrast.agreement != VALUES_UNKNOWN && contrast.agreement != VALUES_OTHER_VIEW;
+    return seen ? contrast.distance : unseen;
 }
 
 /* [name, type, height, the key of the op that wrote it] */
@@ -121,8 +136,8 @@ static json_t *operand_row(const struct mark *mark, const struct slot *slot, sql
     double height =
         !other ? norm_of(value)
         : is_output
-            ? contrast_values(value, counterpart_output(op, index, other)).distance
-            : contrast_inputs(&op->inputs[index], counterpart_input(op, index, other)).distance;
+            ? distance_of(contrast_values(value, counterpart_output(op, index, other)))
+            : distance_of(contrast_inputs(&op->inputs[index], counterpart_input(op, index, other)));
     bool produced = !is_output && value && value->kind == TENSOR_OUTPUT;
     return json_pack("[o o o o]", json_from_text(column_text(names, 1)),
                      json_from_text(column_text(names, 2)), json_from_height(height),
@@ -151,7 +166,9 @@ static json_t *full_row(const struct mark *mark, const struct slot *slot,
         const struct process *process = window->sides[SIDE_B].process;
         json_t *twin = describe_op(process->store, slot->partner->id);
         json_object_set_new(row, "key_b", op_key(process, SIDE_B, slot->partner->id));
-        json_object_set(row, "uid_b", json_object_get(twin, "uid"));
+        if (!json_equal(member(twin, "uid"), member(row, "uid"))) {
+            json_object_set(row, "uid_b", json_object_get(twin, "uid"));
+        }
         if (slot->op->attrs != slot->partner->op->attrs) {
             json_object_set_new(row, "attrs_b",
                                 json_from_text(value_phrase(member(twin, "attrs")).text));
@@ -184,7 +201,7 @@ static int by_key(const void *left, const void *right) {
 static void count_in_module(struct atlas *atlas, const struct traced_op *op,
                             const struct mark *mark) {
     uint64_t key = op->site.module;
-    struct module wanted = {.key = key, .example = *mark};
+    struct module wanted = {.key = key, .example = *mark, .height = unseen, .early_height = unseen};
     struct module **found = tfind(&wanted, &atlas->module_tree, by_key);
     if (key == 0 || (!found && atlas->modules.count == MAX_MODULES)) {
         return;
@@ -196,10 +213,11 @@ static void count_in_module(struct atlas *atlas, const struct traced_op *op,
         tsearch(module, &atlas->module_tree, by_key);
     }
     uint64_t pass = mix_key((uint64_t)op->step, op->site.phase);
-    atlas->early_pass = !atlas->early_pass && mark->height != 0 ? pass : atlas->early_pass;
-    module->early_height =
-        further(module->early_height, pass == atlas->early_pass ? mark->height : 0);
-    module->example = module->height == 0 && mark->height != 0 ? *mark : module->example;
+    bool stands_out = is_higher(mark->height, 0);
+    atlas->early_pass = !atlas->early_pass && stands_out ? pass : atlas->early_pass;
+    module->early_height = further(
+        module->early_height, pass == atlas->early_pass ? mark->height : fmin(mark->height, 0));
+    module->example = module->height <= 0 && stands_out ? *mark : module->example;
     module->height = further(module->height, mark->height);
 }
 
@@ -214,15 +232,18 @@ static void add_point(struct atlas *atlas) {
 static void observe(void *context, const struct window *window, int side, const struct slot *slot,
                     const struct judgement *judgement) {
     struct atlas *atlas = context;
-    struct mark mark = {window->sides[side].process, side, slot->id, atlas->seen, -1, 0, "op"};
+    struct mark mark = {window->sides[side].process, side, slot->id, atlas->seen, -1, unseen, "op"};
     if (judgement) {
         const struct difference *difference = &judgement->difference;
-        mark.height =
+        bool blind = judgement->uncompared > 0 && judgement->uncompared >= slot->op->output_count;
+        bool seen = judgement->differs || (judgement->compared && !blind);
+        double distance =
             slot->op->output_count > 0 ? difference->distance_out : difference->distance_in;
-        mark.state = judgement->born       ? cause_name(difference->cause)
-                     : judgement->differs  ? "differs"
-                     : judgement->compared ? "equal"
-                                           : "unhashed";
+        mark.height = seen ? distance : unseen;
+        mark.state = judgement->born      ? cause_name(difference->cause)
+                     : judgement->differs ? "differs"
+                     : seen               ? "equal"
+                                          : "unhashed";
     } else if (atlas->compares) {
         mark.state = side == SIDE_A ? "only in A" : "only in B";
     }
@@ -296,19 +317,13 @@ json_t *chart_comparison(const struct comparison *comparison) {
     return close_atlas(&atlas);
 }
 
-static int64_t first_integer(struct store *store, sqlite3_stmt *row) {
-    int64_t integer = store_next(store, row) ? sqlite3_column_int64(row, 0) : 0;
-    sqlite3_reset(row);
-    return integer;
-}
-
 static void chart_process(struct atlas *atlas, const struct process *process, const json_t *focus) {
     if (focus && member_integer(focus, "process") == process->id) {
         sqlite3_stmt *row = store_query(
             process->store, atlas_sql, "id_of", "iiit", process->first_id, process->end_id,
             member_integer(focus, "step"), member_text(focus, "uid", ""));
         *APPEND(atlas->foci) =
-            (struct focus){process, first_integer(process->store, row), NEAR_FIRST};
+            (struct focus){process, store_integer(process->store, row), NEAR_FIRST};
     }
     struct window window;
     window_open(&window, process, NULL);
@@ -329,7 +344,7 @@ json_t *chart_run(const struct roster *roster, const json_t *focus) {
     for (int64_t i = 0; i < roster->processes.count; i++) {
         const struct process *process = &roster->processes.items[i];
         total +=
-            first_integer(process->store,
+            store_integer(process->store,
                           store_query(process->store, atlas_sql, "count", "iii", process->first_id,
                                       process->end_id, (int64_t)(OP_VIEW | OP_ALLOCATES)));
     }

@@ -29,10 +29,13 @@ function show(id, ...children) {
   byId(id).hidden = false;
 }
 
-const count = (number) => number.toLocaleString("en-US");
-const plain = (value) => value === null || value === undefined ? "none" :
-  typeof value === "object"                                    ? JSON.stringify(value) :
-                                                                 String(value);
+// Not toLocaleString, whose first call loads the locale data.
+const count = (number) => String(number).replace(/\B(?=(\d{3})+$)/g, ",");
+
+function plain(value) {
+  if (value === null || value === undefined) return "none";
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
 
 // Pairs of a label and a value; those without a value are left out.
 function fields(...pairs) {
@@ -49,15 +52,18 @@ function table(headings, rows) {
 
 // A height is a distance in a diff and a norm in a single run. Null is off the scale.
 const HEIGHT = data.diff ? "distance" : "norm";
+const UNSEEN = -1;
+const isFlat = (height) => height === 0 || height === UNSEEN;
 
 function heightText(height) {
   if (height === null) return data.diff ? "unknown" : "NaN";
+  if (height === UNSEEN) return "unseen";
   if (height === 0) return data.diff ? "equal" : "0";
   return data.diff && height <= SKETCH_FLOOR * 1.001 ? "<6e-8" : height.toExponential(1);
 }
 
 function heatColour(height) {
-  if (height === 0 || (!data.diff && height !== null)) return "var(--page)";
+  if (isFlat(height) || (!data.diff && height !== null)) return "var(--page)";
   const share = height === null ? 1 : Math.min(1, Math.max(0, 1 + Math.log10(height) / 7.5));
   return `hsl(${52 - 52 * share} 90% 50% / ${0.18 + 0.37 * share})`;
 }
@@ -67,7 +73,7 @@ const heat = (height) =>
 
 const lineOf = (op) => (op.file ? `${op.file.split("/").pop()}:${op.line}` : "");
 const moduleOf = (op) =>
-  (op.module ? ` in ${/ ^\d /.test(op.module) ? "module " : ""}${op.module}` : "");
+  (op.module ? ` in ${/^\d/.test(op.module) ? "module " : ""}${op.module}` : "");
 const titleOf = (op) => `${op.name}${moduleOf(op)}`;
 const rankOf = (op) => (Number.isInteger(op.rank) ? `rank ${op.rank}, ` : "");
 const placeOf = (op) => `${rankOf(op)}step ${op.step}, ${op.phase}`;

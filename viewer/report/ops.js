@@ -101,10 +101,10 @@ function flowGraph(row) {
 }
 
 function operandTable(row) {
-  const cells = (role) => ([name, type, height]) =>
-    [`${role} ${name ?? ""}`,
-     html("code", {}, type),
-     isLone(row) ? "" : heat(height),
+  const cells = (role) => ([name, type, height]) => [
+    `${role} ${name ?? ""}`,
+    html("code", {}, type),
+    isLone(row) ? "" : heat(height),
   ];
   const rows = [...row.inputs.map(cells("input")), ...row.outputs.map(cells("output"))];
   return [
@@ -121,13 +121,13 @@ function drawOp(row) {
     fields(
       ["place", `${placeOf(row)}${row.file ? `, ${lineOf(row)}` : ""}`],
       data.diff && ["state", stateOf(row)],
-      ["in B", row.uid_b !== row.uid && code(row.uid_b)],
+      ["in B", code(row.uid_b)],
       ["API call", code(row.api)],
       ["grad node", code(row.grad_node)],
       ["kernel", code(row.impl)],
       [row.attrs_b ? "arguments in A" : "arguments", code(row.attrs)],
       ["arguments in B", code(row.attrs_b)],
-      ),
+    ),
     row.inputs ?
       [
         flowGraph(row), html("p", {class: "note"}, "Dashed lines join forward and backward ops."),
@@ -155,10 +155,11 @@ function moduleTree() {
     let node = root;
     for (const part of row?.module?.split(".") ?? []) {
       if (!node.children.has(part)) {
-        node.children.set(part, {children: new Map(), height: 0, early: 0, row});
+        node.children.set(part, {children: new Map(), height: UNSEEN, early: UNSEEN, row});
       }
       node = node.children.get(part);
-      if (row.height !== 0 && (node.row.height === 0 || row.order < node.row.order)) node.row = row;
+      const earlier = isFlat(node.row.height) || row.order < node.row.order;
+      if (!isFlat(row.height) && earlier) node.row = row;
       node.height = higher(node.height, module.height);
       node.early = higher(node.early, module.early);
     }
@@ -188,7 +189,7 @@ function drawModules(opened) {
 }
 
 function drawTable() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
+  const words = byId("search").value.toLowerCase().match(/\S+/g) ?? [];
   const text =
     (row) => [row.uid, row.name, row.module, lineOf(row), row.phase, stateOf(row)].join(" ");
   const wanted = (row) =>

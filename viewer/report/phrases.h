@@ -13,6 +13,8 @@ struct phrase {
 
 struct phrase phrase(const char *format, ...) __attribute__((format(printf, 1, 2)));
 struct phrase value_phrase(const json_t *value);
+/* " in blocks.2", " in module 0", or "". */
+struct phrase module_phrase(const json_t *op);
 /* "aten::gelu in blocks.2 (step 0, forward)" */
 struct phrase op_phrase(const json_t *op);
 /* "train.py:7" without its folders, or "". */
@@ -31,10 +33,5 @@ void print_op_place(const json_t *op);
 void print_op_row(const char *before, const json_t *op, const char *after);
 /* The document's `incomplete`, `caveats` and `next`. */
 void print_closing(const json_t *document);
-
-/* For each element of a JSON array, which may be NULL. */
-#define FOR_ITEMS(item, array)                                                                     \
-    for (size_t item##_index = 0; item##_index < json_array_size(array); item##_index++)           \
-        for (json_t * (item) = json_array_get(array, item##_index); item; (item) = NULL)
 
 #endif

@@ -9,7 +9,8 @@ const PLOT = {
   bottom: 250,
   zero: 272
 };
-const points = atlas.points.map((index) => atlas.rows[index]).filter((row) => !isLone(row));
+const points =
+  atlas.points.map((index) => atlas.rows[index]).filter((row) => row.height !== UNSEEN);
 
 const exponents = points.filter((row) => row.height > 0).map((row) => Math.log10(row.height));
 const highest = exponents.length ? Math.ceil(Math.max(...exponents) + 0.01) : 0;
@@ -20,7 +21,7 @@ const plotX = (row) =>
 
 function plotY(height) {
   if (height === null) return PLOT.top - 14;
-  if (height === 0) return PLOT.zero;
+  if (isFlat(height)) return PLOT.zero;
   const share = (Math.log10(height) - lowest) / (highest - lowest);
   return PLOT.bottom - share * (PLOT.bottom - PLOT.top);
 }
@@ -68,8 +69,8 @@ function phasePaths() {
     const shapes = points.filter((row) => row.phase === phase).map((row) => {
       const x = plotX(row);
       const dot =
-        `M${x - radius} ${plotY(row.height)}${arc} ${2 * radius} 0${arc} ${- 2 * radius} 0`;
-      return `${dot}M${x - width / 2} ${PLOT.zero + 12}h${width}v7h${- width}z`;
+        `M${x - radius} ${plotY(row.height)}${arc} ${2 * radius} 0${arc} ${-2 * radius} 0`;
+      return `${dot}M${x - width / 2} ${PLOT.zero + 12}h${width}v7h${-width}z`;
     });
     return svg("path", {class: phase, d: shapes.join("")});
   });

@@ -170,12 +170,23 @@ static void print_path(const json_t *document) {
     }
 }
 
+static void print_no_nan(const json_t *document) {
+    int64_t unhashed = member_integer(document, "unhashed");
+    print_line(json_array_size(member(document, "incomplete")) ? STYLE_WARNING : STYLE_GOOD,
+               "No traced op makes a NaN or an infinity%s.",
+               member_integer(document, "masks") ? ", but for deliberate masks" : "");
+    if (unhashed > 0) {
+        print_line(STYLE_FAINT, "Not searched, for want of a digest: %s output%s.",
+                   count_text(unhashed).text, plural(unhashed));
+    }
+    print_closing(document);
+}
+
 static void print_nan(const json_t *document) {
     const json_t *op = member(document, "first");
     const char *origin = member_text(document, "origin", "");
     if (!op) {
-        print_line(STYLE_GOOD, "No traced op makes a NaN or an infinity%s.",
-                   member_integer(document, "masks") ? ", but for deliberate masks" : "");
+        print_no_nan(document);
         return;
     }
     print_line(STYLE_BAD, "%s %s", op_phrase(op).text,
@@ -241,11 +252,9 @@ static void print_rankings(const json_t *run) {
                   size_text(member_integer(run, "hashed_bytes")).text);
     for (size_t i = 0; i < json_array_size(member(run, "costliest")) && i < SHOWN_COSTS; i++) {
         const json_t *cost = json_array_get(member(run, "costliest"), i);
-        const char *module = member_text(cost, "module", "");
-        print_line(STYLE_PLAIN, "  %-10s  %s x %s at %s%s%s",
+        print_line(STYLE_PLAIN, "  %-10s  %s x %s at %s%s",
                    size_text(member_integer(cost, "bytes")).text, member_count(cost, "count").text,
-                   type_phrase(cost).text, member_text(cost, "op", "?"), *module ? " in " : "",
-                   module);
+                   type_phrase(cost).text, member_text(cost, "op", "?"), module_phrase(cost).text);
     }
 }
 

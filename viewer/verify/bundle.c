@@ -3,7 +3,7 @@
 #include "core/embed.h"
 #include "core/error.h"
 #include "viewer/describe.h"
-#include "viewer/report/phrases.h"
+#include "viewer/files.h"
 #include "viewer/verify/npy.h"
 #include "viewer/verify/outcome.h"
 
@@ -14,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 EMBED(repro_script, "viewer/verify/repro.py");
 
@@ -29,19 +28,6 @@ static bool is_empty(const char *folder) {
     }
     closedir(listing);
     return empty || FAIL("%s is not empty; choose a new folder with -o", folder);
-}
-
-static bool make_empty_folder(const char *folder) {
-    char *path = format_text("%s/", folder);
-    int error = 0;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        error = mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : errno;
-        *slash = '/';
-    }
-    free(path);
-    return error ? FAIL("%s: %s; choose another place with -o", folder, strerror(error))
-                 : is_empty(folder);
 }
 
 static bool write_text(const char *folder, const char *name, const char *text, const char *end) {
@@ -120,7 +106,7 @@ static json_t *check_again(const struct capture *capture) {
     return outcome;
 }
 
-/* A bug report is public, so the job's own paths and code stay out. */
+/* A bug report is public, so the job's own paths, code and command line stay out. */
 static json_t *describe_for_report(const struct process *process, int64_t op_id) {
     static const char *const kept[] = {"uid",  "name",   "layer",  "attrs",
                                        "impl", "inputs", "outputs"};
@@ -130,7 +116,9 @@ static json_t *describe_for_report(const struct process *process, int64_t op_id)
         json_object_set(op, kept[i], json_object_get(traced, kept[i]));
     }
     json_decref(traced);
-    json_object_set_new(op, "environment", describe_environment(process));
+    json_t *environment = describe_environment(process);
+    json_object_set_new(environment, "command", json_null());
+    json_object_set_new(op, "environment", environment);
     return op;
 }
 
@@ -138,7 +126,7 @@ bool bundle_write(const char *folder, const struct process *process, int64_t op_
                   const struct capture *capture) {
     const struct call *call = &capture->call;
     json_t *op = describe_for_report(process, op_id);
-    bool ok = store_ok(process->store) && make_empty_folder(folder) &&
+    bool ok = store_ok(process->store) && make_folder(folder) && is_empty(folder) &&
               write_operands(folder, op, "inputs", "input", call->inputs, call->input_count) &&
               write_operands(folder, op, "outputs", "output", call->outputs, call->output_count);
     if (ok) {

@@ -2,6 +2,7 @@
 
 #include "core/record.h"
 #include "core/tensor.h"
+#include "core/utf8.h"
 
 #include <string.h>
 
@@ -13,34 +14,6 @@ void *cursor_take(struct cursor *cursor, size_t size) {
     cursor->at += size;
     cursor->left -= size;
     return cursor->at - size;
-}
-
-/* 0 if no well-formed character starts here. */
-static int character_length(const unsigned char *at) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    int length = __builtin_clz(~((uint32_t)at[0] << 24));
-    if (at[0] < 0x80 || length < 2 || length > 4) {
-        return at[0] < 0x80;
-    }
-    uint32_t code = at[0] & (0x7FU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((at[i] & 0xC0) != 0x80) {
-            return 0;
-        }
-        code = code << 6 | (at[i] & 0x3F);
-    }
-    bool is_surrogate = code >= 0xD800 && code < 0xE000;
-    return code < smallest[length] || code > 0x10FFFF || is_surrogate ? 0 : length;
-}
-
-void mend_utf8(char *text) {
-    while (*text) {
-        int length = character_length((unsigned char *)text);
-        if (length == 0) {
-            *text = '?';
-        }
-        text += length;
-    }
 }
 
 const char *cursor_text(struct cursor *cursor) {

@@ -22,6 +22,5 @@ const int64_t *cursor_shape(struct cursor *cursor, int ndim);
 
 /* -1 on overflow, as a sparse or expanded tensor's shape may give. */
 int64_t checked_bytes(const int64_t *shape, int ndim, int64_t element_size);
-void mend_utf8(char *text);
 
 #endif

@@ -14,7 +14,10 @@ libcommon_a_SOURCES += \
 	core/summary.h \
 	core/tensor.c core/tensor.h
 
-libviewer_a_SOURCES += core/cursor.c core/cursor.h core/memory.c core/memory.h
+libviewer_a_SOURCES += \
+	core/cursor.c core/cursor.h \
+	core/memory.c core/memory.h \
+	core/utf8.c core/utf8.h
 
 UNIT_TESTS += tests/core/cursor_test.c tests/core/tensor_test.c
 UNIT_TESTS += tests/core/elf_test.c

@@ -1,6 +1,7 @@
 #include "store/form.h"
 
 #include "core/record.h"
+#include "core/utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 #include "viewer/record_options.h"
 
 #include "core/error.h"
+#include "core/utf8.h"
 #include "store/ingest.h"
 
 #include <ctype.h>

@@ -1,5 +1,7 @@
 #include "core/cursor.h"
 
+#include "core/utf8.h"
+
 #include <criterion/criterion.h>
 
 Test(cursor, a_text_without_its_end_is_damage) {

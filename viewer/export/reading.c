@@ -2,6 +2,7 @@
 #include "viewer/export/export.h"
 
 #include "core/embed.h"
+#include "core/utf8.h"
 #include "viewer/report/terminal.h"
 
 EMBED(export_sql, "viewer/export/export.sql");

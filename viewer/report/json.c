@@ -1,7 +1,7 @@
 #include "viewer/report/json.h"
 
-#include "core/cursor.h"
 #include "core/memory.h"
+#include "core/utf8.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 #include "viewer/report/terminal.h"
 
 #include "core/memory.h"
+#include "core/utf8.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -11,22 +12,6 @@
 #include <unistd.h>
 
 enum { LABEL_COLUMNS = 12, FIELD_INDENT = 2 + LABEL_COLUMNS + 1 };
-
-int utf8_length(const char *text) {
-    const unsigned char *at = (const unsigned char *)text;
-    if (at[0] < 0x80) {
-        return 1;
-    }
-    int length = at[0] < 0xC2 ? 0 : at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : at[0] < 0xF5 ? 4 : 0;
-    for (int i = 1; i < length; i++) {
-        if ((at[i] & 0xC0) != 0x80) {
-            return 0;
-        }
-    }
-    bool overlong = (at[0] == 0xE0 && at[1] < 0xA0) || (at[0] == 0xF0 && at[1] < 0x90);
-    bool unassignable = (at[0] == 0xED && at[1] >= 0xA0) || (at[0] == 0xF4 && at[1] >= 0x90);
-    return overlong || unassignable ? 0 : length;
-}
 
 /* The length of the character at `text`, or 0 for a control, a direction override or a bad byte. */
 static int printable_length(const char *text) {

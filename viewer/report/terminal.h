@@ -21,8 +21,6 @@ void print_command(const char *format, ...) __attribute__((format(printf, 1, 2))
 
 /* One word for a shell. Control characters are written as $'\ooo', so they survive printing. */
 char *shell_word(const char *text);
-/* The length of the UTF-8 character at `text`, or 0 if the bytes are not one. */
-int utf8_length(const char *text);
 
 /* For use within one expression: printf("%s", count_text(n).text). */
 struct short_text {

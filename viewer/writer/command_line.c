@@ -1,7 +1,7 @@
 #include "viewer/writer/command_line.h"
 
-#include "core/cursor.h"
 #include "core/memory.h"
+#include "core/utf8.h"
 #include "viewer/report/terminal.h"
 
 #include <stdlib.h>

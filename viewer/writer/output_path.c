@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "viewer/files.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -46,20 +47,6 @@ static bool expand(const char *pattern, pid_t pid, FILE *out) {
     return true;
 }
 
-static bool create_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        struct stat folder;
-        *slash = '\0';
-        int cause = mkdir(path, 0777) == 0 || errno == EEXIST ? ENOTDIR : errno;
-        if (stat(path, &folder) != 0 || !S_ISDIR(folder.st_mode)) {
-            return FAIL("cannot create the folder %s: %s; choose another path", path,
-                        strerror(cause));
-        }
-        *slash = '/';
-    }
-    return true;
-}
-
 static char *absolute(char *path) {
     struct stat file;
     const char *slash = strrchr(path, '/');
@@ -68,10 +55,11 @@ static char *absolute(char *path) {
         tell("'%s' is a folder or a device; name a file, as in run.db", path);
         return NULL;
     }
-    if (!create_folders(path)) {
+    char *folder = format_text("%.*s.", (int)(name - path), path);
+    if (!make_folder(folder)) {
+        free(folder);
         return NULL;
     }
-    char *folder = format_text("%.*s.", (int)(name - path), path);
     char *real = realpath(folder, NULL);
     char *result = real ? format_text("%s/%s", real[1] ? real : "", name) : NULL;
     if (!real) {

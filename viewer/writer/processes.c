@@ -1,7 +1,7 @@
 #include "viewer/writer/processes.h"
 
-#include "core/cursor.h"
 #include "core/embed.h"
+#include "core/utf8.h"
 #include "viewer/writer/command_line.h"
 
 #include <stdatomic.h>

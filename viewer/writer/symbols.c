@@ -1,8 +1,8 @@
 #include "viewer/writer/symbols.h"
 
-#include "core/cursor.h"
 #include "core/elf.h"
 #include "core/memory.h"
+#include "core/utf8.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 #include "viewer/report/terminal.h"
 
 #include "core/memory.h"
+#include "core/utf8.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

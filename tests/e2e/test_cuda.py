@@ -211,6 +211,12 @@ def test_a_stream_that_never_ends_does_not_keep_the_job_from_exiting(trace):
     assert "the GPU never finished it" in trace("stuck").notices("unhashed")
 
 
+def test_a_thread_that_keeps_the_gpu_busy_does_not_keep_the_job_from_exiting(trace):
+    job = trace("busy_at_exit")
+    assert job.outputs(job.ops("memset")[0]) == [ones(1)]
+    assert not job.notices("unhashed")
+
+
 @pytest.mark.parametrize(
     ("settings", "kind", "message"),
     [

@@ -24,7 +24,7 @@ const char *gpu_digest(const struct tensor *tensor, void *stream,
 const char *gpu_stream(const struct tensor *tensor, void *stream,
                        bool (*sink)(void *context, const void *bytes, int64_t size), void *context);
 
-/* Delivers all digests that are on their way. Makes no driver call. */
+/* Delivers all digests that are on their way now. Makes no driver call. */
 void gpu_drain(void);
 /* The same for one CUcontext that is about to be destroyed, which it then forgets. */
 void gpu_forget_context(void *context);

@@ -19,7 +19,14 @@ static pthread_mutex_t delivery = PTHREAD_MUTEX_INITIALIZER, lock = PTHREAD_MUTE
 static pthread_cond_t added = PTHREAD_COND_INITIALIZER;
 static struct pending *waiting, **last = &waiting;
 static bool watched;
+static int64_t newest;
 static _Atomic int64_t delivered, stalled_at = -1;
+
+/* The digests of one context, or of all if it is NULL, that were added up to some moment. */
+struct claim {
+    CUcontext context;
+    int64_t newest;
+};
 
 static void nap(void) { nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL); }
 
@@ -27,7 +34,7 @@ static const void *results_of(const struct pending *pending) {
     return pending->results.arena->on_host + pending->results.offset;
 }
 
-static bool is_done(const struct pending *pending, CUcontext unused) {
+static bool is_done(const struct pending *pending, const struct claim *unused) {
     (void)unused;
     const struct gpu_result *results = results_of(pending);
     int64_t count = pending->groups + pending->tiles;
@@ -39,8 +46,9 @@ static bool is_done(const struct pending *pending, CUcontext unused) {
     return count > 0 || __atomic_load_n((const uint32_t *)results_of(pending), __ATOMIC_ACQUIRE);
 }
 
-static bool belongs_to(const struct pending *pending, CUcontext context) {
-    return !context || pending->context == context;
+static bool is_claimed(const struct pending *pending, const struct claim *claim) {
+    return pending->number <= claim->newest &&
+           (!claim->context || pending->context == claim->context);
 }
 
 static bool summarise_tiles(const struct pending *pending, struct summary *summary) {
@@ -85,11 +93,12 @@ static bool summarise(const struct pending *pending, struct summary *summary) {
 }
 
 /* Unlinks those that `chosen` picks, and returns them in order. */
-static struct pending *take(bool (*chosen)(const struct pending *, CUcontext), CUcontext context) {
+static struct pending *take(bool (*chosen)(const struct pending *, const struct claim *),
+                            const struct claim *claim) {
     struct pending *taken = NULL, **end = &taken;
     pthread_mutex_lock(&lock);
     for (last = &waiting; *last;) {
-        if (chosen(*last, context)) {
+        if (chosen(*last, claim)) {
             *end = *last;
             *last = (*end)->next;
             end = &(*end)->next;
@@ -135,6 +144,7 @@ static void *watch(void *unused) {
 void pending_add(struct pending *pending) {
     pthread_mutex_lock(&lock);
     pending->next = NULL;
+    pending->number = ++newest;
     *last = pending;
     last = &pending->next;
     /* Without the thread, digests are delivered when memory runs short, and at the end. */
@@ -144,27 +154,22 @@ void pending_add(struct pending *pending) {
 }
 
 struct patience {
-    int64_t delivered;
+    int64_t progress; /* -1 at first */
     int64_t since_ms;
 };
 
-static struct patience fresh_patience(void) {
+/* Waits a little. False once `progress` has stood still for too long, or if nothing has been
+ * delivered since an earlier wait gave up. */
+static bool keep_waiting(struct patience *patience, int64_t progress) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (struct patience){delivered, now.tv_sec * 1000 + now.tv_nsec / 1000000};
-}
-
-/* Waits a little. False once nothing has been delivered for too long, here or in an earlier wait.
- */
-static bool keep_waiting(struct patience *patience) {
-    deliver_finished();
-    struct patience now = fresh_patience();
-    if (now.delivered != patience->delivered) {
-        *patience = now;
+    int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (progress != patience->progress) {
+        *patience = (struct patience){progress, now_ms};
         return true;
     }
-    if (stalled_at == now.delivered || now.since_ms - patience->since_ms > PATIENCE_MS) {
-        stalled_at = now.delivered;
+    if (stalled_at == delivered || now_ms - patience->since_ms > PATIENCE_MS) {
+        stalled_at = delivered;
         return false;
     }
     nap();
@@ -172,14 +177,17 @@ static bool keep_waiting(struct patience *patience) {
 }
 
 bool pending_borrow(struct arena *arena, int64_t size, struct loan *loan) {
-    struct patience patience = fresh_patience();
-    bool lent;
+    struct patience patience = {.progress = -1};
     do {
         pthread_mutex_lock(&lock);
-        lent = arena_lend(arena, size, loan);
+        bool lent = arena_lend(arena, size, loan);
         pthread_mutex_unlock(&lock);
-    } while (!lent && keep_waiting(&patience));
-    return lent;
+        if (lent) {
+            return true;
+        }
+        deliver_finished();
+    } while (keep_waiting(&patience, delivered));
+    return false;
 }
 
 void pending_return(struct loan *loan) {
@@ -188,23 +196,31 @@ void pending_return(struct loan *loan) {
     pthread_mutex_unlock(&lock);
 }
 
-static bool any_waiting(CUcontext context) {
+static int64_t count_waiting(const struct claim *claim) {
+    int64_t count = 0;
     pthread_mutex_lock(&lock);
-    const struct pending *pending = waiting;
-    while (pending && !belongs_to(pending, context)) {
-        pending = pending->next;
+    for (const struct pending *pending = waiting; pending; pending = pending->next) {
+        count += is_claimed(pending, claim);
     }
     pthread_mutex_unlock(&lock);
-    return pending != NULL;
+    return count;
 }
 
+/* Other threads may add digests for ever, even while the process exits. Those are not waited for.
+ */
 void pending_drain(CUcontext context) {
-    struct patience patience = fresh_patience();
-    while (any_waiting(context) && keep_waiting(&patience)) {
-    }
+    pthread_mutex_lock(&lock);
+    struct claim claim = {context, newest};
+    pthread_mutex_unlock(&lock);
+    struct patience patience = {.progress = -1};
+    int64_t left;
+    do {
+        deliver_finished();
+        left = count_waiting(&claim);
+    } while (left > 0 && keep_waiting(&patience, left));
     pthread_mutex_lock(&delivery);
     /* Their loans are never returned: the device may yet write to them. */
-    for (struct pending *pending = take(belongs_to, context), *next; pending; pending = next) {
+    for (struct pending *pending = take(is_claimed, &claim), *next; pending; pending = next) {
         pending->receiver.deliver(&pending->receiver, NULL, "the GPU never finished it");
         next = pending->next;
         free(pending);

@@ -13,6 +13,7 @@ enum { COPY_OFFSET = 64 };
 
 struct pending {
     struct pending *next;
+    int64_t number; /* in order of pending_add */
     CUcontext context;
     struct gpu_receiver receiver;
     struct digest_options options;
@@ -23,14 +24,13 @@ struct pending {
     struct loan results, scratch;
 };
 
-/* Borrows memory, and waits for earlier digests if there is none. False if they make no progress.
- */
+/* Waits for earlier digests if there is no room. False if they make no progress. */
 bool pending_borrow(struct arena *arena, int64_t size, struct loan *loan);
 void pending_return(struct loan *loan);
 /* Takes over `pending`, which is from malloc, and its loans. */
 void pending_add(struct pending *pending);
-/* Delivers every digest of that context, or of all if it is NULL. Gives up on those that a device
- * makes no progress with. */
+/* Delivers the digests added so far: of that context, or of all if it is NULL. Gives up on those
+ * that a device makes no progress with. */
 void pending_drain(CUcontext context);
 
 #endif

@@ -87,12 +87,12 @@ static void join_dims(struct problem *problem) {
 
 static struct stage *compile(struct plan *plan, struct node *x, struct shape shape, unsigned dims) {
     if (x->imaginary) {
-        refuse(plan, "the reference lacks this op for complex numbers");
+        refuse_complex(plan);
     }
     struct shape both = shape_of_both(plan, shape, x->shape);
     if (both.ndim != shape.ndim ||
         memcmp(both.sizes, shape.sizes, shape.ndim * sizeof(int64_t)) != 0) {
-        refuse(plan, "its shapes do not fit together as the reference expects");
+        refuse_shapes(plan);
     }
     struct stage *stage = stage_start(plan, BODY_FORMULA);
     struct problem *problem = &stage->problem;
@@ -148,7 +148,7 @@ struct node *reduce(struct plan *plan, struct node *x, struct shape shape, unsig
                             reduce(plan, x->imaginary, shape, dims, reducer));
     }
     if (x->imaginary) {
-        refuse(plan, "the reference lacks this op for complex numbers");
+        refuse_complex(plan);
     }
     bool finds_place = reducer == REDUCE_ARGMAX || reducer == REDUCE_ARGMIN;
     dims &= (1U << shape.ndim) - 1;
@@ -217,7 +217,7 @@ static struct node *connect(struct plan *plan, struct node *node) {
     struct node **arguments = node->arguments;
     for (int i = 0; i < 3 && arguments[i]; i++) {
         if (arguments[i]->imaginary) {
-            refuse(plan, "the reference lacks this op for complex numbers");
+            refuse_complex(plan);
         }
         node->shape = shape_of_both(plan, node->shape, arguments[i]->shape);
     }

@@ -250,20 +250,3 @@ void set_frame(struct plan *plan, const struct node *frame, unsigned reduced) {
     }
     bind(plan, "count", integer_node(plan, count));
 }
-
-struct node *places_along(struct plan *plan, struct shape shape, int dim, struct node *index) {
-    if (shape.ndim == 0) {
-        return index;
-    }
-    struct shape others = index->shape;
-    if (others.ndim != shape.ndim) {
-        refuse(plan, "its shapes do not fit together as the reference expects");
-    }
-    struct node *starts = positions(plan, shape);
-    for (int i = 0; i < shape.ndim; i++) {
-        starts = slice(plan, starts, i, 0, i == dim ? shape.sizes[i] > 0 : others.sizes[i], 1);
-    }
-    return EVALUATE(plan, "where((b >= 0) * (b < d), a + b * c, -1)", starts, index,
-                    integer_node(plan, (double)shape_span(shape, dim + 1, shape.ndim)),
-                    integer_node(plan, (double)shape.sizes[dim]));
-}

@@ -3,7 +3,8 @@
  *   mu = mean(input); result0 := (input - mu) * (weight ? 1); result1 := mu
  *
  * A name is a binding, an input or an attr; `x ? y` is x if the call has it. `=` binds a name, and
- * `:=` says what an output must be, if the call has that output. */
+ * `:=` says what an output must be, if the call has that output. Nodes and bindings belong to the
+ * plan, which borrows the names. */
 #ifndef OPSUM_REFERENCE_FORMULA_H
 #define OPSUM_REFERENCE_FORMULA_H
 
@@ -25,9 +26,6 @@ void expect(struct plan *plan, const char *output, struct node *node);
 
 /* Sets what sum(), mean() and the like run over, and binds `count` to the number of terms. */
 void set_frame(struct plan *plan, const struct node *frame, unsigned reduced);
-/* Row-major positions in an array of `shape`: `index` along `dim`, and each element's own index
- * along the others. */
-struct node *places_along(struct plan *plan, struct shape shape, int dim, struct node *index);
 
 /* library.c: a function of the language. Arguments beyond `count` are NULL. */
 struct node *call_function(struct plan *plan, const char *name, struct node *const arguments[4],

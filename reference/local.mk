@@ -35,8 +35,11 @@ libviewer_a_SOURCES += $(REFERENCE_BODIES) \
 	reference/ops/onednn_attributes.c \
 	reference/ops/onednn_rnn.c \
 	reference/ops/optimizer.c \
-	reference/ops/paddle.c \
+	reference/ops/paddle.h \
+	reference/ops/paddle_elements.c \
 	reference/ops/paddle_layers.c \
+	reference/ops/paddle_movement.c \
+	reference/ops/paddle_reduction.c \
 	reference/ops/pooling.c \
 	reference/ops/recurrent.c \
 	reference/ops/reduction.c \

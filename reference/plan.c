@@ -13,6 +13,18 @@ void refuse(struct plan *plan, const char *format, ...) {
     longjmp(plan->refusal, 1);
 }
 
+void refuse_shapes(struct plan *plan) {
+    refuse(plan, "its shapes do not fit together as the reference expects");
+}
+
+void refuse_complex(struct plan *plan) {
+    refuse(plan, "the reference lacks this op for complex numbers");
+}
+
+void refuse_integer_rounding(struct plan *plan) {
+    refuse(plan, "its rounding to integers has no one right answer");
+}
+
 void *plan_allocate(struct plan *plan, int64_t count, size_t size) {
     void *memory = count < 0 ? NULL : calloc(count + 1, size);
     if (!memory) {

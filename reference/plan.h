@@ -35,14 +35,14 @@ struct draft {
     enum dtype operand_type; /* to which operands are first converted, or DTYPE_UNKNOWN */
     double library_slack;    /* roundings that a call of exp, tanh and the like may cost */
     double term_unit;        /* as in struct reduction */
-    bool independent;
+    bool independent;        /* likewise */
     const struct binding *bindings;
     const struct node *frame; /* the shape that a formula's reductions run over */
     unsigned reduced, shared; /* bits of the frame's dims: for sum() and the like; for total() */
     ARRAY(struct stage *) stages;
     ARRAY(struct expectation) expectations;
     ARRAY(void *) memory;
-    double bytes_filled;
+    double bytes_filled; /* by stages that were computed whole */
 };
 
 struct plan {
@@ -60,6 +60,10 @@ struct plan {
 
 _Noreturn void refuse(struct plan *plan, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* The reasons that many places give. */
+_Noreturn void refuse_shapes(struct plan *plan);
+_Noreturn void refuse_complex(struct plan *plan);
+_Noreturn void refuse_integer_rounding(struct plan *plan);
 
 /* Zeroed; freed with the draft. */
 void *plan_allocate(struct plan *plan, int64_t count, size_t size) __attribute__((returns_nonnull));

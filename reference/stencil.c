@@ -89,7 +89,7 @@ static struct node *complex_stencil(struct plan *plan, struct stencil spec) {
     struct node *a = spec.a;
     struct node *b = spec.b;
     if (spec.reducer != REDUCE_SUM) {
-        refuse(plan, "the reference lacks this op for complex numbers");
+        refuse_complex(plan);
     }
     if (!a->imaginary) {
         return complex_node(plan, part_stencil(plan, spec, a, b->real),
@@ -119,7 +119,7 @@ static struct shape leading_dims(struct plan *plan, const struct stencil *spec) 
     struct shape b = spec->b ? spec->b->shape : a;
     if (a.ndim != b.ndim || a.ndim <= spec->tap_dims || spec->tap_dims > MAX_TAP_DIMS ||
         a.sizes[a.ndim - 1] != b.sizes[b.ndim - 1]) {
-        refuse(plan, "its shapes do not fit together as the reference expects");
+        refuse_shapes(plan);
     }
     a.ndim = b.ndim = a.ndim - spec->tap_dims - 1;
     return shape_of_both(plan, a, b);
@@ -189,7 +189,7 @@ struct node *matmul(struct plan *plan, struct node *a, struct node *b) {
 
 struct node *scan(struct plan *plan, struct node *x, int64_t dim, enum reducer reducer) {
     if (x->imaginary && reducer != REDUCE_SUM) {
-        refuse(plan, "the reference lacks this op for complex numbers");
+        refuse_complex(plan);
     }
     if (x->imaginary) {
         return complex_node(plan, scan(plan, x->real, dim, reducer),

@@ -5,8 +5,7 @@
 #include "reference/formula.h"
 
 struct op_row {
-    /* Separated by spaces. For PyTorch, a name also covers the in-place, out= and _foreach_ forms.
-     */
+    /* Separated by spaces. A name also covers the in-place, out= and _foreach_ forms. */
     const char *names;
     /* May be NULL. Binds names, sets the frame and the precision, or expects outputs itself. */
     void (*prepare)(struct plan *plan);

@@ -45,10 +45,6 @@ struct shape shape_of(struct plan *plan, const struct tensor *tensor) {
     return shape;
 }
 
-static _Noreturn void refuse_shapes(struct plan *plan) {
-    refuse(plan, "its shapes do not fit together as the reference expects");
-}
-
 struct shape shape_of_both(struct plan *plan, struct shape a, struct shape b) {
     struct shape both = a.ndim >= b.ndim ? a : b;
     struct shape shorter = a.ndim >= b.ndim ? b : a;

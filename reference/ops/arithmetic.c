@@ -7,7 +7,7 @@ static void bind_largest(struct plan *plan) {
                                                       [DTYPE_FLOAT32] = 0x1.FFFFFEp127,
                                                       [DTYPE_FLOAT64] = 0x1.FFFFFFFFFFFFFp1023};
     if (dtype_kind(need_output(plan, "result")->dtype) == KIND_COMPLEX) {
-        refuse(plan, "the reference lacks this op for complex numbers");
+        refuse_complex(plan);
     }
     bind(plan, "largest", number_node(plan, largest[plan->draft.narrowest]));
 }

@@ -61,6 +61,20 @@ unsigned attr_dims(struct plan *plan, const char *name, int ndim) {
     return dims;
 }
 
+unsigned broadcast_dims(struct shape whole, struct shape own) {
+    unsigned dims = 0;
+    for (int dim = 0; dim < whole.ndim; dim++) {
+        int own_dim = dim - (whole.ndim - own.ndim);
+        dims |= (unsigned)(own_dim < 0 || own.sizes[own_dim] != whole.sizes[dim]) << dim;
+    }
+    return dims;
+}
+
+int64_t clamped_index(int64_t index, int64_t size) {
+    index += index < 0 ? size : 0;
+    return index < 0 ? 0 : index > size ? size : index;
+}
+
 int dims_in_name(struct plan *plan) {
     for (const char *at = plan->call->name; *at; at++) {
         if (*at >= '1' && *at <= '3' && at[1] == 'd') {
@@ -81,6 +95,13 @@ void bind_along(struct plan *plan, int ndim, int dim, const char *const *names) 
     }
 }
 
+void bind_reshaped(struct plan *plan, struct shape shape, const char *const *names) {
+    for (; *names; names++) {
+        struct node *x = lookup(plan, *names);
+        bind(plan, *names, x ? reshape(plan, x, shape) : NULL);
+    }
+}
+
 struct node **input_list(struct plan *plan, const char *name, int64_t *count) {
     struct node **nodes = plan_allocate(plan, plan->call->input_count + 1, sizeof(struct node *));
     for (*count = 0;; ++*count) {
@@ -91,6 +112,35 @@ struct node **input_list(struct plan *plan, const char *name, int64_t *count) {
         }
         nodes[*count] = tensor_node(plan, item, tensor);
     }
+}
+
+struct node *join_inputs(struct plan *plan, const char *name, int64_t dim, bool stacks) {
+    int64_t count = 0;
+    int64_t kept = 0;
+    struct node **pieces = input_list(plan, name, &count);
+    for (int64_t i = 0; i < count; i++) {
+        if (shape_count(pieces[i]->shape) > 0) {
+            pieces[kept++] = stacks ? unsqueeze(plan, pieces[i], dim) : pieces[i];
+        }
+    }
+    return concatenate(plan, pieces, kept, dim);
+}
+
+struct node *places_along(struct plan *plan, struct shape shape, int dim, struct node *index) {
+    if (shape.ndim == 0) {
+        return index;
+    }
+    struct shape others = index->shape;
+    if (others.ndim != shape.ndim) {
+        refuse_shapes(plan);
+    }
+    struct node *starts = positions(plan, shape);
+    for (int i = 0; i < shape.ndim; i++) {
+        starts = slice(plan, starts, i, 0, i == dim ? shape.sizes[i] > 0 : others.sizes[i], 1);
+    }
+    return EVALUATE(plan, "where((b >= 0) * (b < d), a + b * c, -1)", starts, index,
+                    integer_node(plan, (double)shape_span(shape, dim + 1, shape.ndim)),
+                    integer_node(plan, (double)shape.sizes[dim]));
 }
 
 struct links links_to(struct plan *plan, struct node *places, int64_t outputs) {

@@ -1,4 +1,4 @@
-/* What the rows of several groups and libraries share. */
+/* What the rows of several groups and libraries share. All results belong to the plan. */
 #ifndef OPSUM_REFERENCE_OPS_COMMON_H
 #define OPSUM_REFERENCE_OPS_COMMON_H
 
@@ -6,6 +6,9 @@
 
 /* oneDNN's polynomials, which PyTorch also uses, in roundings. Its own tests allow 4e-6. */
 enum { SLACK_APPROXIMATE = 64 };
+enum { TF32_DIGITS = 11 };
+/* As bits of dims. */
+#define ALL_BUT_CHANNELS (~(1U << 1))
 
 /* Operands are first converted to their promoted type. */
 void promote_operands(struct plan *plan);
@@ -27,14 +30,27 @@ struct shape attr_shape(struct plan *plan, const char *name);
 unsigned dim_range(int from, int to);
 /* The bits of the dims that an attr lists, or of all dims if it lists none. */
 unsigned attr_dims(struct plan *plan, const char *name, int ndim);
+/* The bits of the dims of `whole` along which an array of the shape `own` is broadcast. */
+unsigned broadcast_dims(struct shape whole, struct shape own);
+/* An end of a slice, as Python takes it. */
+int64_t clamped_index(int64_t index, int64_t size);
 /* The 2 of "max_pool2d". */
 int dims_in_name(struct plan *plan);
 bool name_has(const struct plan *plan, const char *part);
 /* Rebinds each of these vectors, if the call has it, as lying along `dim` of `ndim` dims. */
 void bind_along(struct plan *plan, int ndim, int dim, const char *const *names);
+/* Likewise, in this shape. */
+void bind_reshaped(struct plan *plan, struct shape shape, const char *const *names);
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* The inputs "name[0]", "name[1]" and so on, up to the first that is absent. */
 struct node **input_list(struct plan *plan, const char *name, int64_t *count);
+/* Those inputs joined along `dim`, which is a new one if it `stacks`. Empty ones may have any
+ * shape. */
+struct node *join_inputs(struct plan *plan, const char *name, int64_t dim, bool stacks);
+
+/* Row-major positions in an array of `shape`: `index` along `dim`, and each element's own index
+ * along the others. */
+struct node *places_along(struct plan *plan, struct shape shape, int dim, struct node *index);
 
 /* Links from each element of `places` to the position that it holds, leaving out SKIPPED. */
 enum { SKIPPED = -2 };

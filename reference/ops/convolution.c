@@ -1,7 +1,5 @@
 #include "reference/ops/window.h"
 
-enum { TF32_DIGITS = 11 };
-
 /* A transposed convolution's windows run from its output to its input. */
 static struct windows read_windows(struct plan *plan, struct shape input, struct shape output) {
     bool transposed = need_integer(plan, "transposed");

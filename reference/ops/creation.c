@@ -9,7 +9,7 @@ static void bind_place(struct plan *plan) {
 /* Into integers, kernels differ on whether the ends or the steps are truncated first. */
 static void bind_place_of_fractions(struct plan *plan) {
     if (!is_inexact(need_output(plan, "result")->dtype)) {
-        refuse(plan, "its rounding to integers has no one right answer");
+        refuse_integer_rounding(plan);
     }
     bind_place(plan);
 }

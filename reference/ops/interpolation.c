@@ -18,7 +18,7 @@ static void plan_resize(struct plan *plan) {
                               : name_has(plan, "cubic")   ? CUBIC
                                                           : LINEAR;
     if (x->integer && (kind == LINEAR || kind == CUBIC)) {
-        refuse(plan, "its rounding to integers has no one right answer");
+        refuse_integer_rounding(plan);
     }
     for (int i = 0; i < sizes.dims; i++) {
         struct resizing resizing = {kind,

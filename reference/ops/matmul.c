@@ -1,7 +1,5 @@
 #include "reference/ops/common.h"
 
-enum { TF32_DIGITS = 11 };
-
 /* PyTorch uses TF32 in matrix products only on request, which the op's `impl` then shows. */
 static void allow_tf32(struct plan *plan) {
     if (plan->call->impl && strstr(plan->call->impl, "tf32")) {
@@ -14,7 +12,7 @@ static void bind_addend(struct plan *plan) {
     bool has_fractions =
         json_is_real(find_attr(plan, "alpha")) || json_is_real(find_attr(plan, "beta"));
     if (has_fractions && !is_inexact(need_output(plan, "result")->dtype)) {
-        refuse(plan, "its rounding to integers has no one right answer");
+        refuse_integer_rounding(plan);
     }
     bool is_unread = !json_is_object(find_attr(plan, "beta")) && attr_number(plan, "beta", 1) == 0;
     int64_t terms = size_along(plan, formula(plan, "mat1 ? batch1 ? mat ? 0"), -1);

@@ -1,18 +1,8 @@
 #include "reference/ops/common.h"
 
 static void plan_cat(struct plan *plan) {
-    int64_t count = 0;
-    int64_t kept = 0;
-    int64_t dim = need_integer(plan, "dim");
-    struct node **pieces = input_list(plan, "tensors", &count);
-    for (int64_t i = 0; i < count; i++) {
-        if (shape_count(pieces[i]->shape) > 0) {
-            pieces[kept++] = name_has(plan, "stack") ? unsqueeze(plan, pieces[i], dim) : pieces[i];
-        }
-    }
-    if (kept > 0) {
-        expect(plan, "result", concatenate(plan, pieces, kept, dim));
-    }
+    expect(plan, "result",
+           join_inputs(plan, "tensors", need_integer(plan, "dim"), name_has(plan, "stack")));
 }
 
 /* Each output shows its own size. */
@@ -26,11 +16,6 @@ static void plan_split(struct plan *plan) {
         expect(plan, output->name, slice(plan, x, dim, start, size, 1));
         start += size;
     }
-}
-
-static int64_t clamped_index(int64_t index, int64_t size) {
-    index += index < 0 ? size : 0;
-    return index < 0 ? 0 : index > size ? size : index;
 }
 
 /* The links that read a slice, a narrowing or one index out of a dim of this size. */

@@ -4,7 +4,8 @@
 
 static void frame_channels(struct plan *plan) {
     struct node *x = need(plan, "input");
-    set_frame(plan, x, plan->draft.shared = ~2U);
+    set_frame(plan, x, ALL_BUT_CHANNELS);
+    plan->draft.shared = ALL_BUT_CHANNELS;
     bind_along(plan, x->shape.ndim, 1,
                NAMES("weight", "bias", "running_mean", "running_var", "save_mean", "save_invstd",
                      "save_var"));
@@ -24,17 +25,9 @@ static void frame_last_dims_for_rms(struct plan *plan) {
     bind(plan, "eps", number_node(plan, attr_number(plan, "eps", unit)));
 }
 
-static void bind_reshaped(struct plan *plan, struct shape shape, const char *const *names) {
-    for (; *names; names++) {
-        struct node *x = lookup(plan, *names);
-        bind(plan, *names, x ? reshape(plan, x, shape) : NULL);
-    }
-}
-
 static void frame_groups(struct plan *plan) {
     int64_t batch = need_integer(plan, "N");
     int64_t groups = need_integer(plan, "group");
-
     int64_t channels = groups > 0 ? need_integer(plan, "C") / groups : 0;
     bind_reshaped(plan, SHAPE(batch, groups, channels, need_integer(plan, "HxW")),
                   NAMES("input", "grad_out"));

@@ -177,12 +177,7 @@ static void frame_axis(struct plan *plan) {
 
 static void frame_shrunk_dims(struct plan *plan) {
     struct node *x = need(plan, "src");
-    struct shape result = output_shape(plan, "dst");
-    unsigned dims = 0;
-    for (int dim = 0; dim < x->shape.ndim; dim++) {
-        dims |= (unsigned)(result.sizes[dim] != x->shape.sizes[dim]) << dim;
-    }
-    set_frame(plan, x, dims);
+    set_frame(plan, x, broadcast_dims(x->shape, output_shape(plan, "dst")));
 }
 
 /* Binds `given`, for statistics that are inputs, and the `least` that a fused ReLU lets through. */
@@ -207,7 +202,8 @@ static void read_flags(struct plan *plan) {
 
 static void frame_channels(struct plan *plan) {
     struct node *x = need(plan, "src");
-    set_frame(plan, x, plan->draft.shared = ~2U);
+    set_frame(plan, x, ALL_BUT_CHANNELS);
+    plan->draft.shared = ALL_BUT_CHANNELS;
     bind_along(plan, x->shape.ndim, 1, NAMES("mean", "variance", "scale", "shift"));
     read_flags(plan);
 }

@@ -1,5 +1,4 @@
-/* What surrounds every oneDNN primitive: quantisation, post-ops and the precision that it allows.
- */
+/* What surrounds every oneDNN primitive: quantisation, post-ops and the allowed precision. */
 #ifndef OPSUM_REFERENCE_OPS_ONEDNN_H
 #define OPSUM_REFERENCE_OPS_ONEDNN_H
 

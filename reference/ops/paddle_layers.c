@@ -22,12 +22,8 @@ static void expect_matrix_gradient(struct plan *plan, const char *output, const 
         return;
     }
     struct node *terms = formula(plan, products);
-    struct shape own = need(plan, matrix)->shape;
-    unsigned dims = 0;
-    for (int dim = 0; dim < terms->shape.ndim - 2; dim++) {
-        int own_dim = dim - (terms->shape.ndim - own.ndim);
-        dims |= (unsigned)(own_dim < 0 || own.sizes[own_dim] != terms->shape.sizes[dim]) << dim;
-    }
+    unsigned dims = broadcast_dims(terms->shape, need(plan, matrix)->shape) &
+                    dim_range(0, terms->shape.ndim - 2);
     struct node *sums = reduce(plan, terms, terms->shape, dims, REDUCE_SUM);
     expect(plan, output, need_integer(plan, flag) ? transpose(plan, sums, -1, -2) : sums);
 }
@@ -106,21 +102,14 @@ static void plan_convolution_gradient(struct plan *plan) {
     }
 }
 
-static void reshape_all(struct plan *plan, struct shape shape, const char *const *names) {
-    for (; *names; names++) {
-        struct node *x = lookup(plan, *names);
-        bind(plan, *names, x ? reshape(plan, x, shape) : NULL);
-    }
-}
-
 static void frame_rows(struct plan *plan) {
     struct shape shape = need(plan, "x")->shape;
     int first = wrap_dim(plan, shape.ndim, need_integer(plan, "begin_norm_axis"));
     int64_t rows = shape_span(shape, 0, first);
     int64_t columns = shape_span(shape, first, shape.ndim);
-    reshape_all(plan, SHAPE(rows, columns), NAMES("x", "out_grad"));
-    reshape_all(plan, SHAPE(columns), NAMES("scale", "bias"));
-    reshape_all(plan, SHAPE(rows, 1), NAMES("mean", "variance"));
+    bind_reshaped(plan, SHAPE(rows, columns), NAMES("x", "out_grad"));
+    bind_reshaped(plan, SHAPE(columns), NAMES("scale", "bias"));
+    bind_reshaped(plan, SHAPE(rows, 1), NAMES("mean", "variance"));
     set_frame(plan, need(plan, "x"), 1U << 1);
     plan->draft.shared = 1U << 0;
 }
@@ -132,20 +121,20 @@ static void frame_groups(struct plan *plan) {
     int64_t batch = size_along(plan, x, 0);
     int64_t groups = need_integer(plan, "groups");
     int64_t channels = groups > 0 ? size_along(plan, x, last ? -1 : 1) / groups : 0;
-    reshape_all(plan,
-                last ? SHAPE(batch, -1, groups, channels) : SHAPE(batch, groups, channels, -1),
-                NAMES("x", "y", "y_grad"));
-    reshape_all(plan, last ? SHAPE(groups, channels) : SHAPE(groups, channels, 1),
-                NAMES("scale", "bias"));
-    reshape_all(plan, last ? SHAPE(batch, 1, groups, 1) : SHAPE(batch, groups, 1, 1),
-                NAMES("mean", "variance"));
+    bind_reshaped(plan,
+                  last ? SHAPE(batch, -1, groups, channels) : SHAPE(batch, groups, channels, -1),
+                  NAMES("x", "y", "y_grad"));
+    bind_reshaped(plan, last ? SHAPE(groups, channels) : SHAPE(groups, channels, 1),
+                  NAMES("scale", "bias"));
+    bind_reshaped(plan, last ? SHAPE(batch, 1, groups, 1) : SHAPE(batch, groups, 1, 1),
+                  NAMES("mean", "variance"));
     set_frame(plan, need(plan, "x"), 1U << 3 | 1U << (last ? 1 : 2));
     plan->draft.shared = 1U << 0 | 1U << (last ? 1 : 3);
 }
 
 #define NORMALIZED                                                                                 \
-    "mean := mu; variance := v; n = normalized(x, mu, rsqrt(v + epsilon) * (scale ? 1), bias ? "   \
-    "0); "
+    "mu = mean(x); v = mean(square(x - mu)); mean := mu; variance := v; "                          \
+    "n = normalized(x, mu, rsqrt(v + epsilon) * (scale ? 1), bias ? 0); "
 #define GRADIENTS                                                                                  \
     "scale_grad := total(dy * xhat); bias_grad := total(dy); g = dy * (scale ? 1); "               \
     "x_grad := r * (g - mean(g) - xhat * mean(g * xhat))"
@@ -155,15 +144,15 @@ static const struct op_row rows[] = {
     {"matmul_grad", plan_matmul_gradient},
     {"conv2d depthwise_conv2d conv3d", plan_convolution},
     {"conv2d_grad depthwise_conv2d_grad conv3d_grad", plan_convolution_gradient},
-    {"layer_norm", frame_rows, "mu = mean(x); v = mean(square(x - mu)); " NORMALIZED "out := n"},
+    {"layer_norm", frame_rows, NORMALIZED "out := n"},
     {"layer_norm_grad", frame_rows,
      "dy = out_grad; r = rsqrt(variance + epsilon); xhat = centred(x, mean) * r; " GRADIENTS},
-    {"group_norm", frame_groups, "mu = mean(x); v = mean(square(x - mu)); " NORMALIZED "y := n"},
+    {"group_norm", frame_groups, NORMALIZED "y := n"},
     /* The kernel recovers the normalized input from the output, and rounds as that does. */
     {"group_norm_grad", frame_groups,
      "dy = y_grad; r = rsqrt(variance + epsilon); "
-     "xhat = within(centred(x, mean) * r, 4 * (abs(y) + abs(bias ? 0)) / abs(scale ? "
-     "1)); " GRADIENTS},
+     "size = (abs(y) + abs(bias ? 0)) / abs(scale ? 1); "
+     "xhat = within(centred(x, mean) * r, 4 * size); " GRADIENTS},
 };
 
 const struct op_group paddle_layer_ops = {LAYER_PADDLE, "Layers", ROWS(rows), .start = stepwise};

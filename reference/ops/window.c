@@ -65,7 +65,7 @@ static struct node *arrange(struct plan *plan, struct node *x, struct shape lead
 
 static struct shape by_group(struct plan *plan, struct shape shape, int64_t groups) {
     if (groups < 1 || shape.ndim < 3) {
-        refuse(plan, "its shapes do not fit together as the reference expects");
+        refuse_shapes(plan);
     }
     return SHAPE(shape.sizes[0], groups, shape.sizes[1] / groups);
 }
@@ -125,7 +125,7 @@ struct node *convolve_weights(struct plan *plan, const struct windows *windows, 
 }
 
 struct node *channel_sums(struct plan *plan, struct node *x) {
-    return spilled(plan, reduce(plan, x, x->shape, ~2U, REDUCE_SUM));
+    return spilled(plan, reduce(plan, x, x->shape, ALL_BUT_CHANNELS, REDUCE_SUM));
 }
 
 struct node *pool(struct plan *plan, const struct windows *windows, struct node *x,

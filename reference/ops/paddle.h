@@ -1,0 +1,12 @@
+/* What Paddle's groups of ops share. */
+#ifndef OPSUM_REFERENCE_OPS_PADDLE_H
+#define OPSUM_REFERENCE_OPS_PADDLE_H
+
+#include "reference/ops/common.h"
+
+/* Expects the value of an op's `out`, or of a gradient's `x_grad`. */
+static inline void paddle_finish(struct plan *plan, struct node *value) {
+    expect(plan, find_output(plan, "out") ? "out" : "x_grad", value);
+}
+
+#endif

@@ -79,9 +79,10 @@ static const struct op_row rows[] = {
     {"log10", NULL, "log10(self)"},
     {"log1p", NULL, "log1p(self)"},
     {"xlogy", stepwise, "xlogy(self, other)"},
+    /* Some kernels take the logarithm of a rounded 1 + exp(). */
     {"logaddexp", stepwise,
      "where((self == other) * (abs(self) == INF), self, "
-     "max(self, other) + log1p(exp(-abs(self - other))))"},
+     "max(self, other) + within(log1p(exp(-abs(self - other))), 2))"},
     {"logit", stepwise, "log(self / (1 - self))", "eps=null"},
     {"logit", stepwise, "x = where(self < eps, eps, min(self, 1 - eps)); log(x / (1 - x))"},
     {"sin", NULL, "sin(self)"},

@@ -32,6 +32,14 @@ struct node *accumulated_onto(struct plan *plan, struct node *addend, int64_t te
                     number_node(plan, error_growth((double)terms)));
 }
 
+void require_whole_attrs(struct plan *plan, const char *output, const char *const *names) {
+    for (; *names && !is_inexact(need_output(plan, output)->dtype); names++) {
+        if (fmod(attr_number(plan, *names, 0), 1) != 0) {
+            refuse_integer_rounding(plan);
+        }
+    }
+}
+
 struct shape output_shape(struct plan *plan, const char *name) {
     return shape_of(plan, need_output(plan, name));
 }
@@ -86,6 +94,20 @@ int dims_in_name(struct plan *plan) {
 
 bool name_has(const struct plan *plan, const char *part) {
     return strstr(plan->call->name, part) != NULL;
+}
+
+void bind_converted(struct plan *plan, const char *input, const char *output) {
+    enum dtype from = need_input(plan, input)->dtype;
+    enum dtype to = need_output(plan, output)->dtype;
+    struct node *x = need(plan, input);
+    if (to == DTYPE_BOOL) {
+        x = EVALUATE(plan, "a != 0", x);
+    } else if (is_inexact(to)) {
+        x = convert(plan, FUNCTION_MAY_ROUND, x, dtype_component(to));
+    } else if (is_inexact(from)) {
+        x = EVALUATE(plan, "trunc(real(a))", x);
+    }
+    bind(plan, input, x);
 }
 
 void bind_along(struct plan *plan, int ndim, int dim, const char *const *names) {

@@ -7,6 +7,7 @@
 /* oneDNN's polynomials, which PyTorch also uses, in roundings. Its own tests allow 4e-6. */
 enum { SLACK_APPROXIMATE = 64 };
 enum { TF32_DIGITS = 11 };
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* As bits of dims. */
 #define ALL_BUT_CHANNELS (~(1U << 1))
 
@@ -21,6 +22,10 @@ void narrow_factors(struct plan *plan, int digits);
 
 /* Kernels may start a sum of this many terms from `addend`, which then is in every rounding. */
 struct node *accumulated_onto(struct plan *plan, struct node *addend, int64_t terms);
+
+/* Refuses an integer output if one of these attrs is a fraction: kernels differ on what they
+ * truncate first. */
+void require_whole_attrs(struct plan *plan, const char *output, const char *const *names);
 
 struct shape output_shape(struct plan *plan, const char *name);
 /* An output as the kernel left it, for ops that have several right answers. */
@@ -37,11 +42,12 @@ int64_t clamped_index(int64_t index, int64_t size);
 /* The 2 of "max_pool2d". */
 int dims_in_name(struct plan *plan);
 bool name_has(const struct plan *plan, const char *part);
+/* Rebinds an input as converted to an output's type, which a reduction with dtype= does first. */
+void bind_converted(struct plan *plan, const char *input, const char *output);
 /* Rebinds each of these vectors, if the call has it, as lying along `dim` of `ndim` dims. */
 void bind_along(struct plan *plan, int ndim, int dim, const char *const *names);
 /* Likewise, in this shape. */
 void bind_reshaped(struct plan *plan, struct shape shape, const char *const *names);
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 /* The inputs "name[0]", "name[1]" and so on, up to the first that is absent. */
 struct node **input_list(struct plan *plan, const char *name, int64_t *count);
 /* Those inputs joined along `dim`, which is a new one if it `stacks`. Empty ones may have any

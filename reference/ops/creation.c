@@ -15,9 +15,8 @@ static void bind_place_of_fractions(struct plan *plan) {
 }
 
 static void bind_place_of_range(struct plan *plan) {
-    bool has_fractions =
-        fmod(attr_number(plan, "start", 0), 1) != 0 || fmod(attr_number(plan, "step", 1), 1) != 0;
-    (has_fractions ? bind_place_of_fractions : bind_place)(plan);
+    require_whole_attrs(plan, "result", NAMES("start", "step"));
+    bind_place(plan);
     if (!is_inexact(need_output(plan, "result")->dtype)) {
         bind(plan, "start", integer_node(plan, attr_number(plan, "start", 0)));
         bind(plan, "step", integer_node(plan, attr_number(plan, "step", 1)));

@@ -42,9 +42,10 @@ static void frame_groups(struct plan *plan) {
     "r = rsqrt(narrow(narrow(spread) / count + (eps ? epsilon))); result1 := mu; result2 := r; "
 #define NORMALIZED "result0 := normalized(input, narrow(mu), narrow(r) * (weight ? 1), bias ? 0)"
 #define UPDATE                                                                                     \
-    "f = momentum ? exponential_average_factor; "                                                  \
-    "running_mean := narrow((1 - f) * running_mean) + narrow(f * narrow(mu)); "                    \
-    "running_var := narrow((1 - f) * running_var) + narrow(f * spread / (count - 1)); "
+    "f = narrow(momentum ? exponential_average_factor); kept = narrow(1 - f); "                    \
+    "unbiased = narrow(narrow(spread) / (count - 1)); "                                            \
+    "running_mean := narrow(kept * running_mean) + narrow(f * narrow(mu)); "                       \
+    "running_var := narrow(kept * running_var) + narrow(f * unbiased); "
 /* From mu and r. */
 #define PARAMETER_GRADIENTS                                                                        \
     "dy = grad_out ? grad_output; xhat = centred(input, mu) * r; "                                 \

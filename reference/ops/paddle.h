@@ -9,4 +9,11 @@ static inline void paddle_finish(struct plan *plan, struct node *value) {
     expect(plan, find_output(plan, "out") ? "out" : "x_grad", value);
 }
 
+/* Eigen's exp stops at a subnormal number instead of zero, which `within(..., underflow)` allows.
+ */
+static inline void paddle_bind_underflow(struct plan *plan) {
+    struct precision precision = precision_of(plan->draft.working);
+    bind(plan, "underflow", number_node(plan, precision.floor / precision.unit));
+}
+
 #endif

@@ -1,6 +1,10 @@
 /* Paddle's element-wise ops, and the gradients of those that broadcast. */
 #include "reference/ops/paddle.h"
 
+static void require_whole_scalars(struct plan *plan) {
+    require_whole_attrs(plan, "out", NAMES("scale", "bias", "y"));
+}
+
 static const struct op_row element_rows[] = {
     {"add accumulate", NULL, "x + y"},
     {"subtract", NULL, "x - y"},
@@ -9,9 +13,10 @@ static const struct op_row element_rows[] = {
     {"maximum", NULL, "max(x, y)"},
     {"minimum", NULL, "min(x, y)"},
     {"elementwise_pow", NULL, "pow(x, y)"},
-    {"scale", NULL, "narrow(scale) * x + narrow(bias)", "bias_after_scale=true"},
-    {"scale", NULL, "narrow(scale) * (x + narrow(bias))", "bias_after_scale=false"},
-    {"pow", NULL, "pow(x, exact(y))"},
+    {"scale", require_whole_scalars, "narrow(scale) * x + narrow(bias)", "bias_after_scale=true"},
+    {"scale", require_whole_scalars, "narrow(scale) * (x + narrow(bias))",
+     "bias_after_scale=false"},
+    {"pow", require_whole_scalars, "pow(x, exact(y))"},
     {"pow_grad", NULL, "out_grad * y * pow(x, exact(y - 1))"},
     {"square", NULL, "x * x"},
     {"square_grad", NULL, "2 * out_grad * conj(x)"},
@@ -22,8 +27,8 @@ static const struct op_row element_rows[] = {
     {"reciprocal", NULL, "1 / x"},
     {"reciprocal_grad", NULL, "-out_grad * conj(out * out)"},
     {"abs", NULL, "abs(x)"},
-    {"abs_grad", NULL, "out_grad * sgn(x)"},
-    {"exp", NULL, "exp(x)"},
+    {"abs_grad", NULL, "where(isnan(x), x, out_grad * sgn(x))"},
+    {"exp", NULL, "within(exp(x), underflow)"},
     {"exp_grad", NULL, "out_grad * conj(out)"},
     {"log", NULL, "log(x)"},
     {"log_grad", NULL, "out_grad / conj(x)"},
@@ -32,7 +37,7 @@ static const struct op_row element_rows[] = {
     {"cos", NULL, "cos(x)"},
     {"cos_grad", NULL, "-out_grad * conj(sin(x))"},
     {"erf", NULL, "within(erf(x), 8)"},
-    {"erf_grad", NULL, "out_grad * 1.1283791670955126 * exp(-x * x)"},
+    {"erf_grad", NULL, "out_grad * 1.1283791670955126 * within(exp(-x * x), underflow)"},
     {"tanh", NULL, "tanh(x)"},
     {"tanh_grad", NULL, "out_grad * conj(1 - out * out)"},
     {"sigmoid", NULL, "sigmoid(x)"},
@@ -51,6 +56,7 @@ static const struct op_row element_rows[] = {
 static void start_elements(struct plan *plan) {
     approximate(plan);
     stepwise(plan);
+    paddle_bind_underflow(plan);
 }
 
 const struct op_group paddle_element_ops = {LAYER_PADDLE, "Element-wise ops", ROWS(element_rows),
@@ -74,16 +80,19 @@ static void expect_gradients(struct plan *plan, struct node *x_terms) {
     }
 }
 
+/* Equal operands share the gradient. */
+#define WINNER_GRADIENTS                                                                           \
+    "tie = 0.5 * (x == y) * out_grad; "                                                            \
+    "dy = where(unless_nan(y_wins, max(x, y)), out_grad, tie); "                                   \
+    "where(unless_nan(x_wins, max(x, y)), out_grad, tie)"
+
 static const struct op_row broadcast_rows[] = {
     {"add_grad", NULL, "dy = out_grad; out_grad", "axis=-1"},
     {"subtract_grad", NULL, "dy = -out_grad; out_grad", "axis=-1"},
     {"multiply_grad", NULL, "dy = out_grad * conj(x); out_grad * conj(y)", "axis=-1"},
     {"divide_grad", NULL, "dy = -out_grad * conj(out / y); out_grad / conj(y)", "axis=-1", "x"},
-    /* Equal operands share the gradient. */
-    {"maximum_grad", NULL,
-     "share = (x > y) + 0.5 * (x == y); dy = out_grad * (1 - share); out_grad * share"},
-    {"minimum_grad", NULL,
-     "share = (x < y) + 0.5 * (x == y); dy = out_grad * (1 - share); out_grad * share"},
+    {"maximum_grad", NULL, "x_wins = x > y; y_wins = x < y; " WINNER_GRADIENTS},
+    {"minimum_grad", NULL, "x_wins = x < y; y_wins = x > y; " WINNER_GRADIENTS},
     {"elementwise_pow_grad", NULL,
      "dy = where(x == 0, 0, out_grad * log(x) * pow(x, y)); "
      "where(y == 0, 0, out_grad * y * pow(x, where(x < 0, exact(y - 1), y - 1)))"},

@@ -12,6 +12,8 @@ static void frame_axes(struct plan *plan) {
     stepwise(plan);
 }
 
+static void convert_first(struct plan *plan) { bind_converted(plan, "x", "out"); }
+
 static void restore_axes(struct plan *plan) {
     struct shape shape = plan->draft.frame->shape;
     for (int dim = 0; dim < shape.ndim; dim++) {
@@ -25,23 +27,24 @@ static void restore_axes(struct plan *plan) {
 }
 
 static const struct op_row rows[] = {
-    {"sum", NULL, "sum(x)"},
+    {"sum", convert_first, "sum(x)"},
     {"sum_grad", restore_axes, "out_grad"},
     {"mean mean_all", NULL, "mean(x)"},
     {"mean_grad mean_all_grad", restore_axes, "out_grad / count", .ignored = "x"},
     {"argmax", NULL, "argmax(x)", .ignored = "keepdims"},
     {"argmin", NULL, "argmin(x)", .ignored = "keepdims"},
     {"logsumexp", approximate, "logsumexp(x)"},
-    {"logsumexp_grad", restore_axes, "out_grad * exp(x - out)"},
+    {"logsumexp_grad", restore_axes, "out_grad * within(exp(x - out), underflow)"},
     /* The CPU kernels clip the exponent at -64, which adds up to exp(-64) to each element. */
     {"softmax", approximate, "e = exp(shifted(x)); within(e, 1.7e-28 / unit) / sum(e)"},
     {"softmax_grad", NULL, "out * (out_grad - sum(out_grad * out))"},
     {"log_softmax", approximate, "log_softmax(x)"},
-    {"log_softmax_grad", approximate, "out_grad - exp(out) * sum(out_grad)"},
+    {"log_softmax_grad", approximate, "out_grad - within(exp(out), underflow) * sum(out_grad)"},
 };
 
 static void start_reduction(struct plan *plan) {
     frame_axes(plan);
+    paddle_bind_underflow(plan);
     bind(plan, "unit", number_node(plan, plan->draft.working == DTYPE_FLOAT64 ? 0x1p-53 : 0x1p-24));
 }
 

@@ -6,20 +6,7 @@ static void frame_dims(struct plan *plan) {
     set_frame(plan, x, attr_dims(plan, "dim", x->shape.ndim));
 }
 
-/* With dtype= or out=, the input is first converted to the result's type. */
-static void convert_first(struct plan *plan) {
-    enum dtype from = need_input(plan, "self")->dtype;
-    enum dtype to = need_output(plan, "result")->dtype;
-    struct node *x = need(plan, "self");
-    if (to == DTYPE_BOOL) {
-        x = EVALUATE(plan, "a != 0", x);
-    } else if (is_inexact(to)) {
-        x = convert(plan, FUNCTION_MAY_ROUND, x, dtype_component(to));
-    } else if (is_inexact(from)) {
-        x = EVALUATE(plan, "trunc(real(a))", x);
-    }
-    bind(plan, "self", x);
-}
+static void convert_first(struct plan *plan) { bind_converted(plan, "self", "result"); }
 
 /* Unlike the others, these take an empty list for no dim at all. */
 static void frame_listed_dims(struct plan *plan) {
@@ -54,7 +41,7 @@ static void bind_order(struct plan *plan) {
     convert_first(plan);
     bind(plan, "self", formula(plan, "abs(self)"));
     double order = attr_number(plan, "ord", attr_number(plan, "p", 2));
-    const char *text = order == 2          ? "sqrt(sum(self * self))"
+    const char *text = order == 2          ? "sqrt(narrow(sum(narrow(self * self))))"
                        : order == 1        ? "sum(self)"
                        : order == 0        ? "sum(self != 0)"
                        : order == INFINITY ? "max(amax(self), 0)"

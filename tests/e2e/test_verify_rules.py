@@ -55,6 +55,14 @@ def check(tmp_path):
             Call("aten::mul", {"self": np.int64([2**60]), "other": np.int64([1])}, {"result": [0]}),
             "too large",
         ),
+        (
+            Call("aten::view_copy", {"self": X}, {"result": X.view("int32")}, {"dtype": "int32"}),
+            "dtype=int32",
+        ),
+        (
+            Call("pow", {"x": np.int32([4])}, {"out": np.int32([1])}, {"y": 0.5}, "paddle"),
+            "no one right",
+        ),
         (Call("sum", {"src[0]": X}, {"dst": X}, layer="onednn"), "scales"),
         (Call("reorder", {"src": X}, {"dst": X}, {"partial": True}, "onednn"), "'partial'"),
     ],
@@ -126,6 +134,50 @@ def test_sums_pass_in_any_order_but_not_in_a_narrower_type(check):
         )
     assert check(*calls)["passed"] == len(calls)
     assert check(*wrong)["failed"] == len(wrong)
+
+
+def test_logaddexp_may_round_one_plus_its_exponential(check):
+    x, y = np.random.RandomState(4).normal(0, 4, (2, 2000)).astype("float32")
+    largest = np.maximum(x, y)
+    result = largest + np.log(np.exp(x - largest) + np.exp(y - largest))
+    assert check(Call("aten::logaddexp", {"self": x, "other": y}, {"result": result}))["passed"]
+
+
+def in_bfloat16(x):
+    return np.asarray(x, "float32").astype(ml_dtypes.bfloat16)
+
+
+def test_running_statistics_may_be_updated_in_the_narrow_type(check):
+    x, old = np.split(in_bfloat16(np.random.RandomState(5).rand(3, 2000)), [2])
+    old, momentum = old[0], in_bfloat16(0.37)
+    wide = x.astype("float32")
+    batch = {"running_mean": wide.mean(0), "running_var": wide.var(0, ddof=1)}
+    after = {
+        name: in_bfloat16(1 - momentum) * old + momentum * in_bfloat16(value)
+        for name, value in batch.items()
+    }
+    inputs = {"input": x, "running_mean": old, "running_var": old}
+    attrs = {"training": True, "momentum": 0.37, "eps": 1e-5}
+    outputs = {"result0": in_bfloat16((wide - wide.mean(0)) / np.sqrt(wide.var(0) + 1e-5))}
+    assert check(Call("aten::native_batch_norm", inputs, outputs | after, attrs))["passed"]
+
+
+def test_a_norm_may_store_its_squares_and_their_sum_in_the_narrow_type_but_not_add_in_it(check):
+    x = in_bfloat16(np.random.RandomState(6).rand(200, 300))
+    sums = in_bfloat16((x * x).astype("float32").sum(0)), (x * x).cumsum(0)[-1]
+    attrs = {"ord": 2, "dim": [0]}
+    calls = [
+        Call("aten::linalg_vector_norm", {"self": x}, {"result": np.sqrt(total)}, attrs)
+        for total in sums
+    ]
+    assert [failure["op"]["uid"] for failure in check(*calls)["failures"]] == ["0/op#1"]
+
+
+def test_a_float32_constant_in_a_float64_kernel_fails(check):
+    inputs = {"grad_output": np.float64([1]), "self": np.float64([0])}
+    sixths = [{"result": np.float64([sixth])} for sixth in (1 / 6, np.float32(1 / 6))]
+    report = check(*(Call("aten::hardsigmoid_backward", inputs, each) for each in sixths))
+    assert [failure["op"]["uid"] for failure in report["failures"]] == ["0/op#1"]
 
 
 def test_bounds_allow_for_conditioning(check):

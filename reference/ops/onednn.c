@@ -35,7 +35,7 @@ static void plan_sum(struct plan *plan) {
     struct node **terms = input_list(plan, "src", &count);
     const json_t *scales = find_attr(plan, "scales");
     if ((int64_t)json_array_size(scales) != count) {
-        refuse(plan, "oneDNN does not tell the scales of a sum once it is made");
+        refuse(plan, "only oneDNN 2.3 to 2.7 tell the scales of a sum");
     }
     struct node *total = integer_node(plan, 0);
     for (int64_t i = 0; i < count; i++) {

@@ -79,6 +79,7 @@ enum onednn_argument_number {
     ARG_SHIFT = 52,
     ARG_WORKSPACE = 64,
     ARG_SCRATCHPAD = 80,
+    ARG_DIFF_DST = 145,
     ARG_DIFF_WEIGHTS = 161,
     ARG_DIFF_BIAS = 169,
     ARG_DIFF_SCALE = 255,
@@ -87,7 +88,6 @@ enum onednn_argument_number {
     ARG_ROUNDING_SEED = 508,
     ARG_DROPOUT_SEED = 511,
     ARG_MULTIPLE_SRC = 1024,
-    ARG_MULTIPLE_DST = 2048,
 };
 
 struct onednn_argument {
@@ -118,6 +118,14 @@ struct onednn_layout_2 {
     char extra[72];
 };
 _Static_assert(sizeof(struct onednn_layout_2) == 696, "the size in oneDNN 2.x");
+
+/* What QUERY_DESCRIPTOR_2 gives for a sum, from 2.3 to 2.7: sum_desc_t in oneDNN's source. */
+struct onednn_sum_2 {
+    int kind;
+    const struct onednn_layout_2 *destination;
+    int64_t count;
+    const float *scales;
+};
 
 typedef int onednn_execute(const void *primitive, const void *stream, int count,
                            const struct onednn_argument *arguments);

@@ -54,7 +54,6 @@ static bool read_argument(const struct primitive *primitive, int number,
 }
 
 static int spatial_dims(const struct primitive *primitive) {
-    enum { ARG_DIFF_DST = 145 };
     struct onednn_tensor data;
     int number = primitive->propagation >= BACKWARD ? ARG_DIFF_DST : ARG_SRC;
     return read_argument(primitive, number, &data) ? data.operand.tensor.ndim - 2 : 0;
@@ -157,6 +156,21 @@ static void write_concat_axis(const struct primitive *primitive, struct json *js
     json_integer(json, "axis", axis);
 }
 
+/* 3.x keeps them behind a private virtual method, and 2.x before 2.3 in a C++ container. */
+static void write_sum_scales(const struct primitive *primitive, struct json *json) {
+    const struct onednn *library = primitive->library;
+    const struct onednn_sum_2 *sum;
+    if (library->version.major != 2 || library->version.minor < 3 ||
+        library->call.query(primitive->descriptor, QUERY_DESCRIPTOR_2, 0, &sum) != ONEDNN_SUCCESS) {
+        return;
+    }
+    json_open(json, "scales", '[');
+    for (int64_t i = 0; i < sum->count; i++) {
+        json_number(json, NULL, sum->scales[i]);
+    }
+    json_close(json, ']');
+}
+
 static void write_parameters(const struct primitive *primitive, struct json *json) {
     static const char *const directions[] = {"undefined", "left2right", "right2left",
                                              "bidirectional_concat", "bidirectional_sum"};
@@ -183,6 +197,8 @@ static void write_parameters(const struct primitive *primitive, struct json *jso
         write_flags(primitive->flags, json);
     } else if (primitive_is(primitive, "concat")) {
         write_concat_axis(primitive, json);
+    } else if (primitive_is(primitive, "sum")) {
+        write_sum_scales(primitive, json);
     }
 }
 

@@ -32,6 +32,7 @@ struct onednn_tensor {
 enum direction { READS, WRITES };
 
 /* primitive.c */
+/* Fills in all else from the library and the descriptor. False if it has no kind. */
 bool primitive_describe(struct primitive *primitive);
 /* 3.x's dnnl_primitive_desc_query, on either version. */
 bool primitive_query(const struct primitive *primitive, enum onednn_query query, void *result);

@@ -211,17 +211,21 @@ def shapes(dnnl):
     dnnl.run_unary("shuffle", descriptor, x, y)
 
 
-def concat(dnnl):
-    a, b, y = values(2, 3), values(2, 1), values(2, 4)
+def combine(dnnl, kind, setting, a, b, y):
     parts = [dnnl.layout(a), dnnl.layout(b)]
     if dnnl.old:
         listed = b"".join(part.raw[:696] for part in parts)
-        arguments = dnnl.layout(y), 2, 1, listed, None, dnnl.engine
+        arguments = dnnl.layout(y), 2, setting, listed, None, dnnl.engine
     else:
-        arguments = dnnl.engine, dnnl.layout(y), 2, 1, (c_void_p * 2)(*parts), None
-    descriptor = dnnl.make("concat_primitive_desc_create", *arguments)
+        arguments = dnnl.engine, dnnl.layout(y), 2, setting, (c_void_p * 2)(*parts), None
+    descriptor = dnnl.make(f"{kind}_primitive_desc_create", *arguments)
     memories = {MULTIPLE_SRC: a, MULTIPLE_SRC + 1: b, DST: y}
-    dnnl.run("concat", descriptor, memories, {"src[0]": a, "src[1]": b}, {"dst": y})
+    dnnl.run(kind, descriptor, memories, {"src[0]": a, "src[1]": b}, {"dst": y})
+
+
+def combinations(dnnl):
+    combine(dnnl, "concat", 1, values(2, 3), values(2, 1), values(2, 4))
+    combine(dnnl, "sum", (c_float * 2)(0.5, -3), values(2, 3), values(2, 3), values(2, 3))
 
 
 def main(report, *paths):
@@ -234,7 +238,7 @@ def main(report, *paths):
         normalizations,
         activations,
         shapes,
-        concat,
+        combinations,
     ):
         for dnnl in libraries:
             dnnl.expected = expected

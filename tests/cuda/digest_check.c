@@ -1,7 +1,7 @@
 /* Holds the GPU's summaries to the host's, bit for bit, on a real driver or the fake one.
  *
- *     digest_check CASES        seeded cases of every dtype, layout and precision, then large
- * tensors digest_check --bench MIB  the digest's rate beside that of a copy on the device */
+ *     digest_check CASES        seeded cases of every dtype, layout and precision, then large ones
+ *     digest_check --bench MIB  the digest's rate beside that of a copy on the device */
 #include "core/memory.h"
 #include "kernels/digest/cuda/gpu_digest.h"
 #include "kernels/digest/md5_steps.h"

@@ -8,8 +8,7 @@
 #define ACCUMULATE_SYMBOL "_Z10accumulate4sums"
 #define UNTYPED_SYMBOL "untyped_add"
 
-/* `faulty` is the one element that goes wrong, if any. Inside a struct, no attribute gives it away.
- */
+/* `faulty` is the element that goes wrong, if any. In a struct, no attribute gives it away. */
 struct sums {
     float *totals;
     const float *terms;

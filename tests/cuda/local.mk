@@ -1,7 +1,7 @@
 EXTRA_DIST += tests/cuda/check_gpu.py tests/cuda/job_kernels.cu tests/cuda/runtime_job.cu \
 	tests/cuda/torch_job.py
 
-.PHONY: check-gpu
+.PHONY: check-gpu cuda-threads
 
 if HAVE_CUDA
 FAKE_CFLAGS = $(AM_CFLAGS) -fvisibility=default -fno-strict-aliasing
@@ -29,6 +29,13 @@ tests_cuda_plain_job_SOURCES = tests/cuda/plain_job.c tests/cuda/job_kernels.h
 tests_cuda_plain_job_LDADD = $(FAKE_DRIVER)
 tests/cuda/plain_job.$(OBJEXT): tests/cuda/job_kernels.fatbin
 tests/cuda/job_kernels.fatbin: tests/cuda/job_kernels.h
+
+check_PROGRAMS += tests/cuda/threads_job
+tests_cuda_threads_job_SOURCES = tests/cuda/threads_job.c
+tests_cuda_threads_job_LDADD = $(FAKE_DRIVER)
+tests/cuda/threads_job.$(OBJEXT): tests/cuda/job_kernels.fatbin
+# For scripts/sanitize, which also names it in a build without CUDA.
+cuda-threads: tests/cuda/threads_job tests/cuda/fake/libcupti.so.13
 
 TOOLKIT_PATHS = $(foreach folder,lib64 extras/CUPTI/lib64,-L$(CUDA_ROOT)/$(folder) \
 	-Xlinker -rpath -Xlinker $(CUDA_ROOT)/$(folder))

@@ -25,13 +25,15 @@ needs_libraries = pytest.mark.skipif(
 
 FAKE = {"LD_LIBRARY_PATH": BUILD / "tests/cuda/fake"}
 PLAIN_JOB = BUILD / "tests/cuda/plain_job"
+SCRIPTED_JOB = [sys.executable, "-S", SOURCE / "tests/e2e/jobs/cuda_calls.py", BUILD]
+THREADS_JOB = [BUILD / "tests/cuda/threads_job"]
 RAMP = np.arange(6000, dtype=np.float32)
 DOUBLED_TOTAL = f"{2.0 * RAMP.sum(dtype=float)}\n"
 
 
 class Trace:
-    def __init__(self, path, scenario, *flags, **settings):
-        job = [sys.executable, "-S", SOURCE / "tests/e2e/jobs/cuda_calls.py", BUILD, scenario]
+    def __init__(self, path, scenario, *flags, program=SCRIPTED_JOB, **settings):
+        job = [*program, scenario]
         self.path = path
         self.result = record(path, *job, flags=flags, env=FAKE | settings, timeout=120)
 
@@ -192,7 +194,7 @@ def test_digests_go_on_after_a_reset_and_on_a_second_device(trace):
 
 @pytest.mark.parametrize("faults", ["", "strict-callbacks"])
 def test_threads_are_hashed_also_where_a_callback_may_not_launch(trace, faults):
-    job = trace("threads", FAKE_CUDA_FAULTS=faults)
+    job = trace("launch", program=THREADS_JOB, FAKE_CUDA_FAULTS=faults)
     assert [job.outputs(op) for op in job.ops("demo::scale")] == [[digest(2 * RAMP)]] * 200
 
 
@@ -211,8 +213,8 @@ def test_a_stream_that_never_ends_does_not_keep_the_job_from_exiting(trace):
     assert "the GPU never finished it" in trace("stuck").notices("unhashed")
 
 
-def test_a_thread_that_keeps_the_gpu_busy_does_not_keep_the_job_from_exiting(trace):
-    job = trace("busy_at_exit")
+def test_threads_that_keep_the_gpu_busy_do_not_keep_the_job_from_exiting(trace):
+    job = trace("exit", program=THREADS_JOB)
     assert job.outputs(job.ops("memset")[0]) == [ones(1)]
     assert not job.notices("unhashed")
 

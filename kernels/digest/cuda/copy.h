@@ -10,11 +10,14 @@
 #define DEVICE_UNROLLED _Pragma("unroll")
 #define DEVICE_NOT_UNROLLED _Pragma("unroll 1")
 #define DEVICE_FENCE() __threadfence_system()
+#define DEVICE_SET_FLAG(flag) (*(volatile uint32_t *)(flag) = 1)
 #else
 #define DEVICE PORTABLE
 #define DEVICE_UNROLLED
 #define DEVICE_NOT_UNROLLED
-#define DEVICE_FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+/* On the host one thread plays a whole block, so a release orders all its writes. */
+#define DEVICE_FENCE() ((void)0)
+#define DEVICE_SET_FLAG(flag) __atomic_store_n(flag, 1, __ATOMIC_RELEASE)
 #endif
 
 /* PyTorch's own kernels take no more axes. */
@@ -106,7 +109,7 @@ DEVICE void copy_step(const struct copy_job *job, int64_t block, int thread, int
     if (job->done) {
         DEVICE_FENCE();
         if (step == 1 && thread == 0) {
-            *(volatile uint32_t *)job->done = 1;
+            DEVICE_SET_FLAG(job->done);
         }
     }
 }

@@ -267,7 +267,7 @@ DEVICE void tile_step(const struct tile_job *job, struct tile_thread *self,
         write_results(job, self, shared);
     } else if (step > 0 && self->role == ROLE_HASH && self->lane == 0 && self->block >= job->kept) {
         DEVICE_FENCE();
-        *(volatile uint32_t *)&job->results[self->block - job->kept].done = 1;
+        DEVICE_SET_FLAG(&job->results[self->block - job->kept].done);
     }
 }
 

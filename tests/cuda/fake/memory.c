@@ -68,7 +68,12 @@ static CUresult allocate(CUdeviceptr *base, size_t size) {
     return result;
 }
 
-static void release(const void *base) { range_of(*(const CUdeviceptr *)base)->is_live = false; }
+static void release(const void *base) {
+    struct range *range = range_of(*(const CUdeviceptr *)base);
+    pthread_mutex_lock(&lock);
+    range->is_live = false;
+    pthread_mutex_unlock(&lock);
+}
 
 static CUresult release_now(CUdeviceptr base) {
     fake_settle();
@@ -77,7 +82,9 @@ static CUresult release_now(CUdeviceptr base) {
 }
 
 static CUresult grant(CUdeviceptr base, size_t size) {
-    add_range((struct range){.base = base, .size = size, .is_live = true});
+    if (!range_of(base)) {
+        add_range((struct range){.base = base, .size = size, .is_live = true});
+    }
     return CUDA_SUCCESS;
 }
 

@@ -26,7 +26,7 @@ struct CUstream_st {
 };
 
 struct gate {
-    const volatile cuuint32_t *word;
+    const _Atomic cuuint32_t *word;
     cuuint32_t value;
 };
 
@@ -40,12 +40,19 @@ static _Thread_local CUstreamCaptureMode capture_mode;
 
 static CUstream resolve(CUstream stream) {
     static struct CUstream_st legacy[2], per_thread[2];
-    if ((uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD || !fake_context()) {
-        return (uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD ? stream : NULL;
+    if ((uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD) {
+        return stream;
+    }
+    if (!fake_context()) {
+        return NULL;
     }
     bool is_legacy = stream != CU_STREAM_PER_THREAD;
     stream = &(is_legacy ? legacy : per_thread)[fake_context()->device];
-    *stream = (struct CUstream_st){fake_context(), is_legacy, true, false, NULL};
+    pthread_mutex_lock(&lock);
+    if (!stream->context) {
+        *stream = (struct CUstream_st){fake_context(), is_legacy, true, false, NULL};
+    }
+    pthread_mutex_unlock(&lock);
     return stream;
 }
 
@@ -164,7 +171,7 @@ CUresult cuStreamSynchronize(CUstream hStream) {
 }
 
 CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags) {
-    struct gate gate = {(const volatile cuuint32_t *)addr, value};
+    struct gate gate = {(const _Atomic cuuint32_t *)addr, value};
     return flags == CU_STREAM_WAIT_VALUE_GEQ ? fake_enqueue(stream, pass_gate, &gate, sizeof gate)
                                              : CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -2,7 +2,6 @@
 
 import array
 import ctypes as c
-import itertools
 import os
 import sys
 import threading
@@ -156,21 +155,6 @@ def contexts():
     gpu.scale(made("MemAlloc_v2", L(SIZE)), gpu.ramp())
 
 
-def threads():
-    def work():
-        gpu = Device()
-        source, to = gpu.ramp(), made("MemAlloc_v2", L(SIZE))
-        for _ in range(50):
-            gpu.scale(to, source)
-
-    cu("Init", 0)
-    workers = [threading.Thread(target=work) for _ in range(4)]
-    for worker in workers:
-        worker.start()
-    for worker in workers:
-        worker.join()
-
-
 def flood():
     gpu, gate = Device(), c.c_uint(0)
     memory = made("MemAlloc_v2", L(16384))
@@ -198,25 +182,6 @@ def stuck():
     source = gpu.ramp()
     cu("StreamWaitValue32_v2", gpu.stream, P(linked.calloc(1, 4)), 1, 0)
     gpu.scale(source, source)
-
-
-def busy_at_exit():
-    """Native threads run on while a process exits. Here, a digest is always held up."""
-
-    def work():
-        gpu, gate = Device(), c.c_uint(0)
-        memory, streams = made("MemAlloc_v2", L(4)), [gpu.stream, made("StreamCreate", 1)]
-        for turn in itertools.count():
-            cu("StreamWaitValue32_v2", streams[turn % 2], c.byref(gate), turn + 1, 0)
-            cu("MemsetD32Async", memory, 0x3F800000, L(1), streams[turn % 2])
-            gate.value = turn
-            cu("StreamSynchronize", streams[1 - turn % 2])
-            started.set()
-
-    started = threading.Event()
-    threading.Thread(target=work).start()
-    started.wait()
-    linked.exit(0)
 
 
 def blocks():

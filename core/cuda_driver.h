@@ -45,10 +45,10 @@ struct cuda_driver {
 #undef X
 };
 
-/* Filled by the first cuda_driver_open that succeeds. */
+/* Usable once cuda_driver_open has returned true. */
 extern struct cuda_driver cuda;
 
-/* False without a driver of CUDA 12 or later. Does not initialise it. */
+/* False without a driver of CUDA 12 or later. Tries only once, and does not initialise it. */
 bool cuda_driver_open(void);
 /* Such as "CUDA_ERROR_OUT_OF_MEMORY". Never NULL. */
 const char *cuda_error_name(CUresult result);

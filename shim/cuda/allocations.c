@@ -140,17 +140,25 @@ static void leave_pooled(struct driver_call *call) {
     allocated_on(call, p->hStream, p->dptr, p->bytesize);
 }
 
-/* A mapping can be read only once it is given access. */
+/* A mapping can be read only once it is given access. What peers are given changes nothing. */
 static void leave_access(struct driver_call *call) {
     const cuMemSetAccess_params *p = call->parameters;
+    int home = 0;
+    bool has_home =
+        call->succeeded && cuda.cuPointerGetAttribute(&home, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                                      p->ptr) == CUDA_SUCCESS;
     for (size_t i = call->succeeded ? p->count : 0; i-- > 0;) {
+        CUmemLocation user = p->desc[i].location;
+        if (user.type != CU_MEM_LOCATION_TYPE_DEVICE || (has_home && user.id != home)) {
+            continue;
+        }
         if (p->desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE) {
             forget(&from_driver, p->ptr, (int64_t)p->size);
-        } else if (p->desc[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+        } else {
             remember((struct allocation){.base = p->ptr,
                                          .size = (int64_t)p->size,
                                          .kind = ALLOCATION_ORDERED,
-                                         .device = p->desc[i].location.id});
+                                         .device = user.id});
         }
     }
 }

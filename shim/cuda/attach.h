@@ -1,5 +1,5 @@
 /* Subscribes to CUPTI's callbacks when the driver starts, and hands each call to its hook. A static
- * runtime and cuGetProcAddress both bypass a preload, but not these. */
+ * runtime and cuGetProcAddress both bypass a preload, but not these. Hooks run on any thread. */
 #ifndef OPSUM_SHIM_CUDA_ATTACH_H
 #define OPSUM_SHIM_CUDA_ATTACH_H
 

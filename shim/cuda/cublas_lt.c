@@ -22,8 +22,7 @@ struct getters {
 static void read_layout(const struct getters *get, cublasLtMatrixLayout_t layout,
                         struct matrix *matrix) {
 #define LAYOUT(name, type) ATTRIBUTE(get->layout, layout, CUBLASLT_MATRIX_LAYOUT_##name, type)
-    /* Newer than the oldest header that opsum builds with. Other than 0, it means pointer arrays.
-     */
+    /* Newer than the oldest header that opsum builds with. Unless 0, it means pointer arrays. */
     const cublasLtMatrixLayoutAttribute_t batch_mode = (cublasLtMatrixLayoutAttribute_t)8;
     int32_t order = LAYOUT(ORDER, int32_t);
     matrix->type = (cudaDataType)LAYOUT(TYPE, uint32_t);

@@ -25,8 +25,7 @@ static const void *buffer_of(const struct facts *pack, int64_t uid) {
     return NULL;
 }
 
-/* A tensor that several operations use is listed once, and as an output if one of them writes it.
- */
+/* A tensor that several operations use is listed once, as an output if any writes it. */
 static bool stands_for_its_tensor(const struct facts *plan, const struct fact *tensor) {
     for (const struct fact *other = plan->items; other < plan->items + plan->count; other++) {
         if (other->kind == FACT_TENSOR && other->name && other->uid == tensor->uid &&
@@ -40,7 +39,7 @@ static bool stands_for_its_tensor(const struct facts *plan, const struct fact *t
 /* Returns whether it knows the role of every tensor. */
 static bool add_tensors(const struct execution *execution, bool outputs) {
     const struct facts *plan = execution->plan;
-    bool complete = plan && execution->pack;
+    bool complete = plan && !plan->truncated && execution->pack;
     for (int i = 0; plan && execution->pack && i < plan->count; i++) {
         const struct fact *tensor = &plan->items[i];
         if (tensor->kind != FACT_TENSOR || tensor->is_absent) {

@@ -117,7 +117,7 @@ static struct facts *facts_of(cudnnBackendDescriptor_t descriptor) {
     return entry ? entry->pointer : NULL;
 }
 
-/* Fact number `index`, with zeroed ones added up to it. NULL when memory is short. */
+/* Fact number `index`, with zeroed ones added up to it. NULL when there is no room. */
 static struct fact *fact_at(cudnnBackendDescriptor_t descriptor, int64_t index) {
     struct table_entry *entry = index < MAX_FACTS ? table_get(&known, key_of(descriptor)) : NULL;
     if (!entry) {
@@ -138,8 +138,12 @@ static struct fact *fact_at(cudnnBackendDescriptor_t descriptor, int64_t index) 
 }
 
 static struct fact *add_fact(cudnnBackendDescriptor_t descriptor) {
-    const struct facts *facts = facts_of(descriptor);
-    return fact_at(descriptor, facts ? facts->count : 0);
+    struct facts *facts = facts_of(descriptor);
+    struct fact *fact = fact_at(descriptor, facts ? facts->count : 0);
+    if (!fact && facts) {
+        facts->truncated = true;
+    }
+    return fact;
 }
 
 static void inherit(cudnnBackendDescriptor_t parent, cudnnBackendDescriptor_t child,
@@ -151,6 +155,7 @@ static void inherit(cudnnBackendDescriptor_t parent, cudnnBackendDescriptor_t ch
             *fact = facts->items[i];
             fact->name = role->name ? role->name : fact->name;
             fact->is_output |= role->is_output;
+            facts_of(parent)->truncated |= facts->truncated;
         }
     }
 }

@@ -26,6 +26,7 @@ struct fact {
 struct facts {
     int count;
     bool overridden; /* a variant pack brings shapes of its own */
+    bool truncated;  /* some, here or further down, did not fit */
     struct fact items[];
 };
 

@@ -19,8 +19,7 @@ static void deliver(const struct gpu_receiver *receiver, const struct summary *s
     centre.summarised(receiver->ticket, summary, reason);
 }
 
-/* The distance between the bytes of two floats says nothing of theirs, and must not pass as small.
- */
+/* Bytes that are close may be floats that are far apart, so their distance is left unknown. */
 static void deliver_untyped(const struct gpu_receiver *receiver, const struct summary *summary,
                             const char *reason) {
     struct summary blind;
@@ -43,8 +42,7 @@ static void note_first_use(int ordinal) {
     CUdevice device;
     char text[128];
     int version;
-    /* Later than the runtime's own handler, so it runs before the runtime tears its contexts down.
-     */
+    /* Later than the runtime's own handler, so it runs before the contexts are torn down. */
     atexit(drain);
     if (cuda.cuDriverGetVersion(&version) == CUDA_SUCCESS) {
         snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);

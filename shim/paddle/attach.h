@@ -4,6 +4,7 @@
 
 #include "shim/libraries.h"
 
+/* Call before any code of `library` has run. */
 void paddle_library_loaded(const struct library *library);
 
 #endif

@@ -10,8 +10,8 @@ namespace opsum {
 constexpr std::string_view random_ops =
     " bernoulli binomial class_center_sample dirichlet dropout exponential fused_dropout_add"
     " gaussian gaussian_inplace gumbel_softmax multinomial poisson randint random randperm rrelu"
-    " shuffle_batch standard_gamma top_p_sampling truncated_gaussian_random uniform "
-    "uniform_inplace ";
+    " shuffle_batch standard_gamma top_p_sampling truncated_gaussian_random uniform"
+    " uniform_inplace ";
 
 constexpr std::string_view allocating_ops = " empty empty_like ";
 

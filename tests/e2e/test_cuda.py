@@ -295,6 +295,13 @@ def test_a_cudnn_plan_has_the_real_tensors_of_its_graph_and_its_engine(trace):
 
 
 @needs_libraries
+def test_a_cudnn_plan_too_large_to_follow_says_so(trace):
+    job = trace("cudnn", ACTIVATIONS=300)
+    assert job.attrs(*job.ops("cudnnBackendExecute"))["partial"]
+    assert "a cuDNN plan" in job.notices("unhashed")
+
+
+@needs_libraries
 def test_grouped_collectives_are_hashed_after_the_outermost_group_ends(trace):
     job = trace("nccl")
     (alone,), (group,) = job.ops("ncclAllReduce"), job.ops("ncclGroup")

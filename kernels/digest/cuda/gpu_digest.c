@@ -9,8 +9,7 @@
 enum {
     /* Up to here the host hashes a copy sooner than a GPU's slow lanes would hash the tensor. */
     COPY_LIMIT = COPY_BLOCK_SCALARS,
-    /* From here the tiles' digests would swamp the bus and the host, and are hashed on the device.
-     */
+    /* From here the tiles' digests would swamp the host, and are hashed on the device. */
     FEWEST_GROUPS = 2,
     GROUPS_PER_LAUNCH = 64,
     KEPT_TILE_BYTES = TILE_DIGEST_BYTES + sizeof(struct totals),

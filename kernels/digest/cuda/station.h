@@ -1,5 +1,6 @@
 /* What the digest keeps in each of the job's CUDA contexts: its kernels and its memory. A station
- * is set up on first use. Safe on any thread; `pending.h` guards the arenas. */
+ * is set up on first use. Safe on any thread; `pending.h` guards the arenas. A station lasts
+ * until station_close. */
 #ifndef OPSUM_KERNELS_DIGEST_CUDA_STATION_H
 #define OPSUM_KERNELS_DIGEST_CUDA_STATION_H
 

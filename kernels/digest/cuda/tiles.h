@@ -79,8 +79,7 @@ DEVICE void tile_start(const struct tile_job *job, int64_t block, int thread,
     int tile_scalars = TILE_BYTES / job->hashed_size;
     self->block = block;
     self->first = (job->first_tile + block) * tile_scalars;
-    /* Otherwise the hashing warps of all blocks could share one of a multiprocessor's schedulers.
-     */
+    /* Roles rotate, or the hashing warps of all blocks could land on one scheduler. */
     self->role = (thread / TILE_LANES + (int)(sketch_row(block).shuffle / 4)) % 4;
     self->lane = thread % TILE_LANES;
     int64_t left = job->source.scalar_count - self->first;

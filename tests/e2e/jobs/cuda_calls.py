@@ -102,7 +102,8 @@ def untyped():
 def allocators():
     gpu = Device()
     source, mapped = gpu.ramp(), made("MemAddressReserve", L(SIZE), L(0), L(0), L(0))
-    cu("MemSetAccess", mapped, L(SIZE), (c.c_int * 3)(1, 0, 3), L(1))
+    for device in 0, 1:  # its own, and then a peer
+        cu("MemSetAccess", mapped, L(SIZE), (c.c_int * 3)(1, device, 3), L(1))
     for to, release in [
         (made("MemAllocManaged", L(SIZE), 1), ["MemFree_v2"]),
         (made("MemAllocAsync", L(SIZE), gpu.stream), ["MemFreeAsync", gpu.stream]),
@@ -275,7 +276,8 @@ def cudnn():
         (705, descriptor, between),
     )
     activation = describe((751, descriptor, between), (753, descriptor, y))
-    operations = describe((801, descriptor, convolution, activation))
+    activations = [activation] * int(os.environ.get("ACTIVATIONS", "1"))
+    operations = describe((801, descriptor, convolution, *activations))
     heuristic, configuration = describe((201, descriptor, operations)), describe()
     results = (202, descriptor, L(1), c.byref(L()), c.byref(configuration))
     assert not linked.cudnnBackendGetAttribute(heuristic, *results)

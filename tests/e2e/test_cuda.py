@@ -100,6 +100,7 @@ def test_diff_names_the_kernel_with_the_planted_fault(tmp_path):
     )
 
 
+@pytest.mark.plain_build  # scripts/sanitize builds PTX alone
 def test_device_code_is_built_for_sm_80_and_sm_90_and_as_ptx():
     for kernels in ("digest/cuda", "reference"):
         image = (BUILD / "kernels" / kernels / "kernels.fatbin").read_bytes()

@@ -7,7 +7,7 @@ static void bind_largest(struct plan *plan) {
                                                       [DTYPE_FLOAT32] = 0x1.FFFFFEp127,
                                                       [DTYPE_FLOAT64] = 0x1.FFFFFFFFFFFFFp1023};
     if (dtype_kind(need_output(plan, "result")->dtype) == KIND_COMPLEX) {
-        refuse(plan, "the reference lacks this op for complex numbers");
+        refuse_complex(plan);
     }
     bind(plan, "largest", number_node(plan, largest[plan->draft.narrowest]));
 }
@@ -79,9 +79,10 @@ static const struct op_row rows[] = {
     {"log10", NULL, "log10(self)"},
     {"log1p", NULL, "log1p(self)"},
     {"xlogy", stepwise, "xlogy(self, other)"},
+    /* Some kernels take the logarithm of a rounded 1 + exp(). */
     {"logaddexp", stepwise,
      "where((self == other) * (abs(self) == INF), self, "
-     "max(self, other) + log1p(exp(-abs(self - other))))"},
+     "max(self, other) + within(log1p(exp(-abs(self - other))), 2))"},
     {"logit", stepwise, "log(self / (1 - self))", "eps=null"},
     {"logit", stepwise, "x = where(self < eps, eps, min(self, 1 - eps)); log(x / (1 - x))"},
     {"sin", NULL, "sin(self)"},

@@ -4,7 +4,8 @@
 
 static void frame_channels(struct plan *plan) {
     struct node *x = need(plan, "input");
-    set_frame(plan, x, plan->draft.shared = ~2U);
+    set_frame(plan, x, ALL_BUT_CHANNELS);
+    plan->draft.shared = ALL_BUT_CHANNELS;
     bind_along(plan, x->shape.ndim, 1,
                NAMES("weight", "bias", "running_mean", "running_var", "save_mean", "save_invstd",
                      "save_var"));
@@ -24,17 +25,9 @@ static void frame_last_dims_for_rms(struct plan *plan) {
     bind(plan, "eps", number_node(plan, attr_number(plan, "eps", unit)));
 }
 
-static void bind_reshaped(struct plan *plan, struct shape shape, const char *const *names) {
-    for (; *names; names++) {
-        struct node *x = lookup(plan, *names);
-        bind(plan, *names, x ? reshape(plan, x, shape) : NULL);
-    }
-}
-
 static void frame_groups(struct plan *plan) {
     int64_t batch = need_integer(plan, "N");
     int64_t groups = need_integer(plan, "group");
-
     int64_t channels = groups > 0 ? need_integer(plan, "C") / groups : 0;
     bind_reshaped(plan, SHAPE(batch, groups, channels, need_integer(plan, "HxW")),
                   NAMES("input", "grad_out"));
@@ -49,9 +42,10 @@ static void frame_groups(struct plan *plan) {
     "r = rsqrt(narrow(narrow(spread) / count + (eps ? epsilon))); result1 := mu; result2 := r; "
 #define NORMALIZED "result0 := normalized(input, narrow(mu), narrow(r) * (weight ? 1), bias ? 0)"
 #define UPDATE                                                                                     \
-    "f = momentum ? exponential_average_factor; "                                                  \
-    "running_mean := narrow((1 - f) * running_mean) + narrow(f * narrow(mu)); "                    \
-    "running_var := narrow((1 - f) * running_var) + narrow(f * spread / (count - 1)); "
+    "f = narrow(momentum ? exponential_average_factor); kept = narrow(1 - f); "                    \
+    "unbiased = narrow(narrow(spread) / (count - 1)); "                                            \
+    "running_mean := narrow(kept * running_mean) + narrow(f * narrow(mu)); "                       \
+    "running_var := narrow(kept * running_var) + narrow(f * unbiased); "
 /* From mu and r. */
 #define PARAMETER_GRADIENTS                                                                        \
     "dy = grad_out ? grad_output; xhat = centred(input, mu) * r; "                                 \

@@ -25,13 +25,15 @@ needs_libraries = pytest.mark.skipif(
 
 FAKE = {"LD_LIBRARY_PATH": BUILD / "tests/cuda/fake"}
 PLAIN_JOB = BUILD / "tests/cuda/plain_job"
+SCRIPTED_JOB = [sys.executable, "-S", SOURCE / "tests/e2e/jobs/cuda_calls.py", BUILD]
+THREADS_JOB = [BUILD / "tests/cuda/threads_job"]
 RAMP = np.arange(6000, dtype=np.float32)
 DOUBLED_TOTAL = f"{2.0 * RAMP.sum(dtype=float)}\n"
 
 
 class Trace:
-    def __init__(self, path, scenario, *flags, **settings):
-        job = [sys.executable, "-S", SOURCE / "tests/e2e/jobs/cuda_calls.py", BUILD, scenario]
+    def __init__(self, path, scenario, *flags, program=SCRIPTED_JOB, **settings):
+        job = [*program, scenario]
         self.path = path
         self.result = record(path, *job, flags=flags, env=FAKE | settings, timeout=120)
 
@@ -98,6 +100,7 @@ def test_diff_names_the_kernel_with_the_planted_fault(tmp_path):
     )
 
 
+@pytest.mark.plain_build  # scripts/sanitize builds PTX alone
 def test_device_code_is_built_for_sm_80_and_sm_90_and_as_ptx():
     for kernels in ("digest/cuda", "reference"):
         image = (BUILD / "kernels" / kernels / "kernels.fatbin").read_bytes()
@@ -192,7 +195,7 @@ def test_digests_go_on_after_a_reset_and_on_a_second_device(trace):
 
 @pytest.mark.parametrize("faults", ["", "strict-callbacks"])
 def test_threads_are_hashed_also_where_a_callback_may_not_launch(trace, faults):
-    job = trace("threads", FAKE_CUDA_FAULTS=faults)
+    job = trace("launch", program=THREADS_JOB, FAKE_CUDA_FAULTS=faults)
     assert [job.outputs(op) for op in job.ops("demo::scale")] == [[digest(2 * RAMP)]] * 200
 
 
@@ -209,6 +212,12 @@ def test_a_fork_before_or_after_cuda_starts_does_no_harm(trace):
 
 def test_a_stream_that_never_ends_does_not_keep_the_job_from_exiting(trace):
     assert "the GPU never finished it" in trace("stuck").notices("unhashed")
+
+
+def test_threads_that_keep_the_gpu_busy_do_not_keep_the_job_from_exiting(trace):
+    job = trace("exit", program=THREADS_JOB)
+    assert job.outputs(job.ops("memset")[0]) == [ones(1)]
+    assert not job.notices("unhashed")
 
 
 @pytest.mark.parametrize(
@@ -284,6 +293,13 @@ def test_a_cudnn_plan_has_the_real_tensors_of_its_graph_and_its_engine(trace):
     assert job.outputs(plan, "shape || md5") == [f"[1,3,3,3]{ones(27)}"]
     assert job.attrs(plan) == {"compute_type": "float32", "strides": [1, 1], "stream": 2}
     assert job.field(plan, "impl") == "engine 42"
+
+
+@needs_libraries
+def test_a_cudnn_plan_too_large_to_follow_says_so(trace):
+    job = trace("cudnn", ACTIVATIONS=300)
+    assert job.attrs(*job.ops("cudnnBackendExecute"))["partial"]
+    assert "a cuDNN plan" in job.notices("unhashed")
 
 
 @needs_libraries

@@ -4,12 +4,14 @@ SHIM_FILES += \
 	shim/capture.c shim/capture.h \
 	shim/centre.c shim/layer.h \
 	shim/children.c shim/children.h \
+	shim/detour.c shim/detour.h \
 	shim/environment.c shim/environment.h \
 	shim/garbage.c shim/garbage.h \
 	shim/hashing.c shim/hashing.h \
 	shim/history.c shim/history.h \
 	shim/inputs.c shim/inputs.h \
 	shim/journal.c shim/journal.h \
+	shim/json.c shim/json.h \
 	shim/libraries.c shim/libraries.h \
 	shim/number.c shim/number.h \
 	shim/outputs.c shim/outputs.h \
@@ -25,6 +27,7 @@ SHIM_FILES += \
 	shim/untraced.c shim/untraced.h
 
 # The parts that need no job are also tested alone.
+UNIT_TESTS += tests/shim/detour_test.c shim/detour.c
 UNIT_TESTS += tests/shim/region_test.c shim/garbage.c shim/region.c
 UNIT_TESTS += tests/shim/table_test.c shim/table.c
 

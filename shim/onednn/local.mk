@@ -1,5 +1,4 @@
 SHIM_FILES += \
-	shim/json.c shim/json.h \
 	shim/onednn/abi.h \
 	shim/onednn/attrs.c \
 	shim/onednn/copies.c shim/onednn/copies.h \
@@ -10,6 +9,3 @@ SHIM_FILES += \
 	shim/onednn/primitive.c shim/onednn/primitive.h
 
 SHIM_EXPORT_LISTS += shim/onednn/exports.txt
-
-libcommon_a_SOURCES += shim/detour.c shim/detour.h
-UNIT_TESTS += tests/shim/detour_test.c

@@ -77,10 +77,10 @@ extern "C" __attribute__((visibility("default"))) bool opsum_paddle_start(const 
         shim = host->centre;
         shared.keeps_names = host->captures;
         shared.follow_optimizer = host->follow_optimizer;
-        libpaddle = new Library(host->library);
+        libpaddle = new Linkage(host->library);
         auto unlock = [] { shared.lock.unlock(); };
         pthread_atfork([] { shared.lock.lock(); }, unlock, unlock);
-        return libpaddle->hook(choose);
+        return hook_calls(*libpaddle, choose);
     } catch (...) {
         return false;
     }

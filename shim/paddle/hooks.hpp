@@ -3,14 +3,13 @@
 #ifndef OPSUM_SHIM_PADDLE_HOOKS_HPP
 #define OPSUM_SHIM_PADDLE_HOOKS_HPP
 
+#include "shim/linkage.hpp"
+
 #include <atomic>
 #include <cstdint>
 #include <cstring>
-#include <dlfcn.h>
-#include <link.h>
 #include <string_view>
 #include <sys/mman.h>
-#include <unistd.h>
 #include <vector>
 
 namespace opsum {
@@ -101,104 +100,41 @@ struct __attribute__((packed)) Stub {
     void (*enter)() = opsum_paddle_enter;
 };
 
-class Library {
-  public:
-    explicit Library(const char *path) : handle(dlopen(path, RTLD_LAZY | RTLD_NOLOAD)) {
-        if (handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0) {
-            for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
-                if (entry->d_tag < DT_NUM) {
-                    dynamic[entry->d_tag] = entry->d_un.d_val;
-                }
-            }
-        }
-    }
-
-    /* In the library or its dependencies. */
-    void *find(const char *symbol) const {
-        void *address = dlsym(handle, symbol);
-        dlerror(); /* the job must not find this failure */
-        return address;
-    }
-
-    /* Hooks each function for which `choose` has a handler: where the library calls it, and in
-     * tables of virtual methods. Changes nothing unless it returns true. */
-    bool hook(Handler (*choose)(std::string_view symbol)) const {
-        if (!map) {
-            return false;
-        }
-        std::vector<Slot> slots;
-        collect(DT_JMPREL, DT_PLTRELSZ, R_X86_64_JUMP_SLOT, choose, slots);
-        collect(DT_RELA, DT_RELASZ, R_X86_64_64, choose, slots);
-        size_t size = slots.size() * sizeof(Stub);
-        auto *stubs =
-            (Stub *)mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (stubs == MAP_FAILED) {
-            return false;
-        }
-        for (size_t i = 0; i < slots.size(); i++) {
-            stubs[i] = Stub();
-            stubs[i].hook = slots[i].hook;
-        }
-        if (mprotect(stubs, size, PROT_READ | PROT_EXEC) != 0 ||
-            !protect_relocated(PROT_READ | PROT_WRITE)) {
-            return false;
-        }
-        for (size_t i = 0; i < slots.size(); i++) {
-            *slots[i].address = &stubs[i];
-        }
-        protect_relocated(PROT_READ);
-        return true;
-    }
-
-  private:
+/* Hooks each function for which `choose` has a handler: where the library calls it, and in tables
+ * of virtual methods. Changes nothing unless it returns true. */
+inline bool hook_calls(const Linkage &library, Handler (*choose)(std::string_view symbol)) {
     struct Slot {
         void **address;
         Hook *hook;
     };
-
-    void collect(int table, int table_size, uint32_t type, Handler (*choose)(std::string_view),
-                 std::vector<Slot> &slots) const {
-        const auto *relocations = (const Elf64_Rela *)dynamic[table];
-        const auto *symbols = (const Elf64_Sym *)dynamic[DT_SYMTAB];
-        for (size_t i = 0; i < dynamic[table_size] / sizeof *relocations; i++) {
-            const Elf64_Rela &relocation = relocations[i];
-            if (ELF64_R_TYPE(relocation.r_info) != type || relocation.r_addend != 0) {
-                continue;
-            }
-            const char *name =
-                (const char *)dynamic[DT_STRTAB] + symbols[ELF64_R_SYM(relocation.r_info)].st_name;
+    std::vector<Slot> slots;
+    for (uint32_t type : {R_X86_64_JUMP_SLOT, R_X86_64_64}) {
+        library.each_slot(type, [&](void **address, const char *name) {
             Handler handler = choose(name);
-            void *target = handler ? find(name) : nullptr;
-            if (target) {
-                slots.push_back({(void **)(map->l_addr + relocation.r_offset),
-                                 new Hook{handler, target, name}});
+            if (void *target = handler ? library.find(name) : nullptr) {
+                slots.push_back({address, new Hook{handler, target, name}});
             }
-        }
+        });
     }
-
-    /* The pages that the loader made read-only once it had filled in their addresses. */
-    bool protect_relocated(int protection) const {
-        const auto *header = (const Elf64_Ehdr *)map->l_addr;
-        const auto *segments = (const Elf64_Phdr *)(map->l_addr + header->e_phoff);
-        uintptr_t page_mask = ~uintptr_t(getpagesize() - 1);
-        for (int i = 0; i < header->e_phnum; i++) {
-            if (segments[i].p_type == PT_GNU_RELRO) {
-                uintptr_t start = map->l_addr + segments[i].p_vaddr;
-                uintptr_t end = (start + segments[i].p_memsz) & page_mask;
-                start &= page_mask;
-                return mprotect((void *)start, end - start, protection) == 0;
-            }
-        }
-        return true;
+    size_t size = slots.size() * sizeof(Stub);
+    auto *stubs =
+        (Stub *)mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (stubs == MAP_FAILED) {
+        return false;
     }
-
-    void *handle;
-    link_map *map = nullptr;
-    uintptr_t dynamic[DT_NUM] = {};
-};
+    for (size_t i = 0; i < slots.size(); i++) {
+        stubs[i] = Stub();
+        stubs[i].hook = slots[i].hook;
+    }
+    return mprotect(stubs, size, PROT_READ | PROT_EXEC) == 0 && library.rewrite([&] {
+        for (size_t i = 0; i < slots.size(); i++) {
+            *slots[i].address = &stubs[i];
+        }
+    });
+}
 
 /* Set once, before any hook runs. */
-inline const Library *libpaddle;
+inline const Linkage *libpaddle;
 
 } // namespace opsum
 

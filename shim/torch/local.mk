@@ -6,7 +6,8 @@ nobase_dist_adapter_DATA += \
 	shim/torch/build.sh \
 	shim/torch/entry.h \
 	shim/torch/host.hpp \
-	shim/torch/nested.hpp shim/torch/op.hpp \
+	shim/torch/nested.hpp \
+	shim/torch/op.hpp \
 	shim/torch/operand.hpp \
 	shim/torch/schema.hpp \
 	shim/torch/workers.hpp

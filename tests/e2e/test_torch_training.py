@@ -1,7 +1,9 @@
 """Whole PyTorch jobs: unchanged by opsum, the same from run to run, and cut down by its options."""
 
+import hashlib
 import os
 import stat
+import struct
 import subprocess
 
 import pytest
@@ -137,6 +139,24 @@ def test_a_busy_thread_and_a_daemon_thread_at_exit_do_no_harm(python, tmp_path):
     assert (
         column(tmp_path / "a.db", "select module from ops where name = 'aten::tanh'") == ["1"] * 5
     )
+
+
+def test_a_cpp_program_on_libtorch_is_traced_without_python(tmp_path):
+    program = """
+        #include <ATen/ops/arange.h>
+        #include <ATen/ops/mul.h>
+        int main() {
+            at::Tensor steps = at::arange(4, at::kInt);
+            return at::mul(steps, steps).data_ptr<int>()[3];
+        }
+    """
+    source, job = script(tmp_path / "job.cpp", program), tmp_path / "job"
+    run("c++", "-std=c++17", source, "-o", job, "-ltorch_cpu", "-lc10")
+    record(tmp_path / "a.db", job, status=9)
+    squares = hashlib.md5(struct.pack("4i", 0, 1, 4, 9)).hexdigest()
+    sql = "select o.uid, md5 from ops o join tensors on op_id = o.id order by o.id desc limit 1"
+    assert query(tmp_path / "a.db", sql) == [("0/mul#0", squares)]
+    assert query(tmp_path / "a.db", "select * from notices") == []
 
 
 def test_compiled_code_is_noted_as_opaque(tmp_path):

@@ -19,5 +19,5 @@ libviewer_a_SOURCES += \
 	core/memory.c core/memory.h \
 	core/utf8.c core/utf8.h
 
-UNIT_TESTS += tests/core/cursor_test.c tests/core/tensor_test.c
-UNIT_TESTS += tests/core/elf_test.c
+UNIT_TESTS += \
+	tests/core/cursor_test.c tests/core/elf_test.c tests/core/tensor_test.c tests/core/utf8_test.c

@@ -64,17 +64,17 @@ static const struct op_rule rules[] = {
      .flags = RULE_PARALLEL},
 };
 
-int op_rule_lists(const char *list, const char *name) {
+bool op_rule_lists(const char *list, const char *name) {
     for (const char *at = list; at && *at; at += strspn(at, " ")) {
         char pattern[96];
         int length = (int)strcspn(at, " ");
         snprintf(pattern, sizeof pattern, "%.*s", length, at);
         if (!strchr(pattern, ':') == !strchr(name, ':') && fnmatch(pattern, name, 0) == 0) {
-            return 1;
+            return true;
         }
         at += length;
     }
-    return 0;
+    return false;
 }
 
 const struct op_rule *op_rule_for(const char *name) {

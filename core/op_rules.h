@@ -2,6 +2,7 @@
 #ifndef OPSUM_CORE_OP_RULES_H
 #define OPSUM_CORE_OP_RULES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum rule_flag {
@@ -27,6 +28,6 @@ struct op_rule {
 const struct op_rule *op_rule_for(const char *name);
 
 /* Whether `name` is in the list, which may be NULL. */
-int op_rule_lists(const char *list, const char *name);
+bool op_rule_lists(const char *list, const char *name);
 
 #endif

@@ -140,7 +140,7 @@ struct centre {
 
     /* core/op_rules.h */
     const struct op_rule *(*rule_for)(const char *name);
-    int (*rule_lists)(const char *list, const char *name);
+    bool (*rule_lists)(const char *list, const char *name);
 
     /* Writes a JSON number that reads back as `value`, with a point or an exponent, or else
      * "nan", "inf" or "-inf" in quotes. Whatever the locale. Returns its length. */

@@ -29,7 +29,8 @@ bool make_folder(const char *folder) {
     for (char *slash = strchr(path + 1, '/'); ok && slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         ok = mkdir(path, 0777) == 0 || errno == EEXIST ||
-             FAIL("cannot create %s: %s; choose another folder with -o", path, strerror(errno));
+             FAIL("cannot create the folder %s: %s; choose another folder with -o", path,
+                  strerror(errno));
         *slash = '/';
     }
     free(path);

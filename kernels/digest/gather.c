@@ -5,7 +5,7 @@
 enum { COLUMNS_AT_ONCE = 512, WIDEST_STRIP = 64 };
 
 /* A place among the axes [first_axis, end_axis), which it steps through in row-major order. */
-struct cursor {
+struct walker {
     const struct gather_plan *plan;
     int first_axis, end_axis;
     int64_t offset;
@@ -70,43 +70,43 @@ void gather_prepare(struct gather_plan *plan, const struct tensor *tensor,
     choose_row_axis(plan);
 }
 
-static inline void move_along(struct cursor *cursor, int axis, int64_t index) {
-    const struct gather_plan *plan = cursor->plan;
+static inline void move_along(struct walker *walker, int axis, int64_t index) {
+    const struct gather_plan *plan = walker->plan;
     int dim = plan->axes[axis].blocked_dim;
     int64_t offset = dim < 0 ? index * plan->axes[axis].step
                              : tensor_offset_along(plan->tensor, dim, index) * plan->element_size;
-    cursor->offset += offset - cursor->offsets[axis];
-    cursor->offsets[axis] = offset;
-    cursor->indices[axis] = index;
+    walker->offset += offset - walker->offsets[axis];
+    walker->offsets[axis] = offset;
+    walker->indices[axis] = index;
 }
 
-static void cursor_start(struct cursor *cursor, const struct gather_plan *plan, int first_axis,
+static void walker_start(struct walker *walker, const struct gather_plan *plan, int first_axis,
                          int end_axis, int64_t position) {
-    cursor->plan = plan;
-    cursor->first_axis = first_axis;
-    cursor->end_axis = end_axis;
-    cursor->offset = 0;
+    walker->plan = plan;
+    walker->first_axis = first_axis;
+    walker->end_axis = end_axis;
+    walker->offset = 0;
     for (int axis = end_axis - 1; axis >= first_axis; axis--) {
-        cursor->offsets[axis] = 0;
-        move_along(cursor, axis, position % plan->axes[axis].size);
+        walker->offsets[axis] = 0;
+        move_along(walker, axis, position % plan->axes[axis].size);
         position /= plan->axes[axis].size;
     }
 }
 
-/* How many evenly spaced places, `limit` at most, start at the cursor. */
-static inline int64_t cursor_run(const struct cursor *cursor, int64_t limit) {
-    const struct axis *axis = &cursor->plan->axes[cursor->end_axis - 1];
-    int64_t index = cursor->indices[cursor->end_axis - 1];
+/* How many evenly spaced places, `limit` at most, start at the walker. */
+static inline int64_t walker_run(const struct walker *walker, int64_t limit) {
+    const struct axis *axis = &walker->plan->axes[walker->end_axis - 1];
+    int64_t index = walker->indices[walker->end_axis - 1];
     limit = smaller(limit, axis->size - index);
     return axis->blocked_dim < 0 ? limit : smaller(limit, axis->run - index % axis->run);
 }
 
 /* By at most one run. */
-static inline void cursor_advance(struct cursor *cursor, int64_t count) {
-    for (int axis = cursor->end_axis - 1; axis >= cursor->first_axis; axis--, count = 1) {
-        int64_t index = cursor->indices[axis] + count;
-        bool wraps = index == cursor->plan->axes[axis].size;
-        move_along(cursor, axis, wraps ? 0 : index);
+static inline void walker_advance(struct walker *walker, int64_t count) {
+    for (int axis = walker->end_axis - 1; axis >= walker->first_axis; axis--, count = 1) {
+        int64_t index = walker->indices[axis] + count;
+        bool wraps = index == walker->plan->axes[axis].size;
+        move_along(walker, axis, wraps ? 0 : index);
         if (!wraps) {
             return;
         }
@@ -154,26 +154,26 @@ static void copy_run(uint8_t *to, const uint8_t *from, int64_t step, int64_t cou
 }
 
 static void gather_runs(const struct gather_plan *plan, int64_t first, int64_t count, uint8_t *to) {
-    struct cursor cursor;
-    cursor_start(&cursor, plan, 0, plan->axis_count, first);
+    struct walker walker;
+    walker_start(&walker, plan, 0, plan->axis_count, first);
     while (count > 0) {
-        int64_t run = cursor_run(&cursor, count);
-        copy_run(to, (const uint8_t *)plan->tensor->data + cursor.offset,
+        int64_t run = walker_run(&walker, count);
+        copy_run(to, (const uint8_t *)plan->tensor->data + walker.offset,
                  plan->axes[plan->axis_count - 1].step, run, plan->element_size);
-        cursor_advance(&cursor, run);
+        walker_advance(&walker, run);
         to += run * plan->element_size;
         count -= run;
     }
 }
 
-static void list_offsets(struct cursor *columns, int64_t count, int64_t *offsets) {
+static void list_offsets(struct walker *columns, int64_t count, int64_t *offsets) {
     int64_t step = columns->plan->axes[columns->end_axis - 1].step;
     for (int64_t listed = 0; listed < count;) {
-        int64_t run = cursor_run(columns, count - listed);
+        int64_t run = walker_run(columns, count - listed);
         for (int64_t index = 0, offset = columns->offset; index < run; index++, offset += step) {
             offsets[listed++] = offset;
         }
-        cursor_advance(columns, run);
+        walker_advance(columns, run);
     }
 }
 
@@ -182,11 +182,11 @@ static void gather_rows(const struct gather_plan *plan, int64_t first, int64_t c
     struct transposition job = {.offsets = offsets,
                                 .row_bytes = plan->columns * plan->element_size,
                                 .element_size = plan->element_size};
-    struct cursor rows, columns;
-    cursor_start(&rows, plan, 0, plan->row_axis + 1, first);
-    cursor_start(&columns, plan, plan->row_axis + 1, plan->axis_count, 0);
+    struct walker rows, columns;
+    walker_start(&rows, plan, 0, plan->row_axis + 1, first);
+    walker_start(&columns, plan, plan->row_axis + 1, plan->axis_count, 0);
     for (int64_t row = 0; row < count; row += job.rows) {
-        job.rows = cursor_run(&rows, count - row);
+        job.rows = walker_run(&rows, count - row);
         job.from = (const uint8_t *)plan->tensor->data + rows.offset;
         for (int64_t column = 0; column < plan->columns; column += job.columns) {
             /* Leaves no remainder that is too narrow for a vector. */
@@ -198,7 +198,7 @@ static void gather_rows(const struct gather_plan *plan, int64_t first, int64_t c
             }
             plan->kernels->transpose(&job);
         }
-        cursor_advance(&rows, job.rows);
+        walker_advance(&rows, job.rows);
     }
 }
 

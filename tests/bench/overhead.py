@@ -71,35 +71,48 @@ class Contestant:
         os.write(self.process.stdin.fileno(), b"\n")
         return self.finish_turn()
 
+    def peak_memory(self):
+        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+
     def close(self):
         os.kill(self.pid, signal.SIGCONT)
         self.process.communicate()
 
 
 def compare(commands, turns, threads=1):
-    """The first command's seconds a step, and each other one's over that."""
+    """The first command's seconds a step, each other one's over that, and the second's memory."""
     with ExitStack() as stack:
         jobs = [stack.enter_context(closing(Contestant(words, threads))) for words in commands]
         rounds = [[job.take_turn() for job in jobs] for _ in range(turns + 1)][1:]
+        memory = jobs[1].peak_memory() / jobs[0].peak_memory()
     ratios = [statistics.median(row[i] / row[0] for row in rounds) for i in range(1, len(jobs))]
-    return statistics.median(row[0] for row in rounds), ratios
+    return statistics.median(row[0] for row in rounds), ratios, memory
 
 
-def print_row(label, seconds, ratios):
-    print(f"{label:22}{seconds:10.4f}" + "".join(f"{ratio:12.2f}" for ratio in ratios), flush=True)
+def print_heading(label, *others):
+    print(
+        f"{label:22}"
+        + "".join(f"{name:>16}" for name in ("plain s/step", "opsum's memory", "opsum", *others))
+    )
+
+
+def print_row(label, seconds, ratios, memory):
+    cells = "".join(f"{ratio:16.3f}" for ratio in (memory, *ratios))
+    print(f"{label:22}{seconds:16.4f}{cells}", flush=True)
 
 
 def steps(options):
-    print("                    plain s/step       opsum  before --steps")
+    print_heading("", "before --steps", "after --steps")
     for name in options.jobs:
         later = recorded("-o", "later.db", "--steps", "1000000") + job(name)
-        commands = [job(name), recorded() + job(name), later]
+        earlier = recorded("-o", "earlier.db", "--steps", "0") + job(name)
+        commands = [job(name), recorded() + job(name), later, earlier]
         print_row(f"{name}, one thread", *compare(commands, options.turns))
         print_row(f"{name}, two threads", *compare(commands[:2], options.turns, threads=2))
 
 
 def peers(options):
-    print("                    plain s/step       opsum   DebugMode     hashlib")
+    print_heading("", "DebugMode", "hashlib")
     for name in options.jobs:
         commands = [job(name), recorded() + job(name)]
         short = min(STEPS_A_TURN[name], 5)
@@ -108,7 +121,7 @@ def peers(options):
 
 
 def busy(options):
-    print("beside a busy thread plain s/step      opsum")
+    print_heading("beside a busy thread")
     for name in options.jobs:
         plain = job(name, ["-c", BUSY], steps_a_turn=1)
         print_row(name, *compare([plain, recorded() + plain], options.turns // 4 + 1))

@@ -1,7 +1,6 @@
 #include "viewer/report/terminal.h"
 
 #include "core/memory.h"
-#include "core/utf8.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
@@ -44,15 +43,6 @@ Test(terminal, a_printed_command_hands_the_shell_the_very_word) {
     }
     free(plain);
     free(quoted);
-}
-
-Test(terminal, only_well_formed_utf8_has_a_length) {
-    cr_assert_eq(utf8_length("é"), 2);
-    cr_assert_eq(utf8_length("\xF0\x9F\x98\x80"), 4);
-    const char *bad[] = {"\x80", "\xC0\x80", "\xE2\x82", "\xED\xA0\x80", "\xF4\x90\x80\x80"};
-    for (int64_t i = 0; i < COUNT_OF(bad); i++) {
-        cr_expect_eq(utf8_length(bad[i]), 0);
-    }
 }
 
 Test(terminal, counts_and_sizes_are_grouped_for_people) {

@@ -30,6 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     struct feed *feed = feed_new(0);
     feed->log = (struct log){&header, ring};
+    feed->ended = true;
     store_execute(store, "BEGIN");
     feed_drain(feed, store, &control);
     ingest_flush(store, &feed->ingest);

@@ -14,12 +14,12 @@
 
 struct status {
     char state;
-    int64_t threads, started;
+    int64_t threads, started, core;
 };
 
 /* Raw system calls: the libc wrappers are cancellation points, and the shim may hold its lock. */
 static bool read_status(int64_t pid, struct status *status) {
-    enum { STATE_FIELD = 3, THREADS_FIELD = 20, STARTED_FIELD = 22 };
+    enum { STATE_FIELD = 3, THREADS_FIELD = 20, STARTED_FIELD = 22, CORE_FIELD = 39 };
     char text[1024];
     snprintf(text, sizeof text, "/proc/%d/stat", (int)pid);
     long file = syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
@@ -38,6 +38,8 @@ static bool read_status(int64_t pid, struct status *status) {
             status->threads = strtoll(at, NULL, 10);
         } else if (field == STARTED_FIELD) {
             status->started = strtoll(at, NULL, 10);
+        } else if (field == CORE_FIELD) {
+            status->core = strtoll(at, NULL, 10);
             return true;
         }
     }
@@ -64,6 +66,11 @@ enum process_state process_state(struct process_id process) {
         return PROCESS_GONE;
     }
     return status.state == 'T' ? PROCESS_STOPPED : PROCESS_RUNS;
+}
+
+int process_core(int64_t pid) {
+    struct status status = {0};
+    return read_status(pid, &status) ? (int)status.core : -1;
 }
 
 int64_t monotonic_ns(void) {

@@ -18,6 +18,8 @@ enum process_state { PROCESS_RUNS, PROCESS_STOPPED, PROCESS_GONE };
 
 struct process_id process_identify(int64_t pid);
 enum process_state process_state(struct process_id process);
+/* Where its main thread last ran, or -1. */
+int process_core(int64_t pid);
 
 int64_t monotonic_ns(void);
 

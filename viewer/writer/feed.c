@@ -2,9 +2,9 @@
 
 #include "core/embed.h"
 #include "core/error.h"
+#include "viewer/writer/manners.h"
 #include "viewer/writer/symbols.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -101,29 +101,20 @@ static bool take_record(struct feed *feed, struct store *store, struct control *
     return !body.bad && !again.bad;
 }
 
-/* Where the job has a thread on every core, one that is kept waiting holds up all the others at
- * their next barrier. So the writer takes a core only for moments, unless it is falling behind. */
-static void give_way(const struct feed *feed, const struct control *control) {
-    enum { BYTES_AT_A_TIME = 4 << 10 };
-    static uint64_t last_piece;
-    const struct log_header *header = feed->log.header;
-    if (feed->position / BYTES_AT_A_TIME != last_piece) {
-        last_piece = feed->position / BYTES_AT_A_TIME;
-        bool runs = !feed->ended && header->exit_status < 0 && !control->finishing;
-        if (runs && header->head - header->tail < LOG_RING_BYTES / 2) {
-            sched_yield();
-        }
-    }
-}
-
 void feed_drain(struct feed *feed, struct store *store, struct control *control) {
     static int64_t body[RECORD_MAX_BYTES / sizeof(int64_t)];
     uint64_t head = feed_has_news(feed) ? feed->log.header->head : feed->position;
+    bool job_runs = !feed->ended && !control->finishing;
+    if (job_runs && head != feed->position) {
+        step_aside(feed->log.header);
+    }
     /* A part at a time, so that the job can fill what is freed while the rest is stored. */
     for (uint64_t start = feed->position;
          feed->position != head && !feed->damaged && feed->position - start < LOG_RING_BYTES / 4;) {
         struct record_header header;
-        give_way(feed, control);
+        if (job_runs) {
+            give_way(feed->log.header, feed->position);
+        }
         if (control->stopped || !store_ok(store)) {
             feed->position = head;
         } else if (!log_read(&feed->log, &feed->position, head, &header, body)) {

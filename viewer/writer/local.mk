@@ -2,6 +2,7 @@ libviewer_a_SOURCES += \
 	viewer/writer/assembly.c viewer/writer/assembly.h \
 	viewer/writer/command_line.c viewer/writer/command_line.h \
 	viewer/writer/feed.c viewer/writer/feed.h \
+	viewer/writer/manners.c viewer/writer/manners.h \
 	viewer/writer/output_path.c viewer/writer/output_path.h \
 	viewer/writer/processes.c viewer/writer/processes.h \
 	viewer/writer/pump.c viewer/writer/pump.h \

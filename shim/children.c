@@ -24,12 +24,12 @@ void children_start(void) {
 #undef X
 }
 
-static void watch(const char *program, char *const *environment) {
+static void watch(const char *program, char *const *envp) {
     if (!next.posix_spawnp) { /* called before any constructor */
         children_start();
     }
-    if (!recording || (environment_find(environment, "LD_PRELOAD") &&
-                       environment_find(environment, SPOOL_VARIABLE))) {
+    if (!recording ||
+        (environment_find(envp, "LD_PRELOAD") && environment_find(envp, SPOOL_VARIABLE))) {
         return;
     }
     int saved_errno = errno;
@@ -42,38 +42,36 @@ static void watch(const char *program, char *const *environment) {
 
 #pragma GCC visibility push(default)
 
-int execv(const char *path, char *const arguments[]) {
+int execv(const char *path, char *const argv[]) {
     watch(path, environ);
-    return next.execv(path, arguments);
+    return next.execv(path, argv);
 }
 
-int execve(const char *path, char *const arguments[], char *const environment[]) {
-    watch(path, environment);
-    return next.execve(path, arguments, environment);
+int execve(const char *path, char *const argv[], char *const envp[]) {
+    watch(path, envp);
+    return next.execve(path, argv, envp);
 }
 
-int execvp(const char *file, char *const arguments[]) {
+int execvp(const char *file, char *const argv[]) {
     watch(file, environ);
-    return next.execvp(file, arguments);
+    return next.execvp(file, argv);
 }
 
-int execvpe(const char *file, char *const arguments[], char *const environment[]) {
-    watch(file, environment);
-    return next.execvpe(file, arguments, environment);
+int execvpe(const char *file, char *const argv[], char *const envp[]) {
+    watch(file, envp);
+    return next.execvpe(file, argv, envp);
 }
 
-int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
-                const posix_spawnattr_t *attributes, char *const arguments[],
-                char *const environment[]) {
-    watch(path, environment);
-    return next.posix_spawn(pid, path, actions, attributes, arguments, environment);
+int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
+                const posix_spawnattr_t *attrp, char *const argv[], char *const envp[]) {
+    watch(path, envp);
+    return next.posix_spawn(pid, path, file_actions, attrp, argv, envp);
 }
 
-int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
-                 const posix_spawnattr_t *attributes, char *const arguments[],
-                 char *const environment[]) {
-    watch(file, environment);
-    return next.posix_spawnp(pid, file, actions, attributes, arguments, environment);
+int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *file_actions,
+                 const posix_spawnattr_t *attrp, char *const argv[], char *const envp[]) {
+    watch(file, envp);
+    return next.posix_spawnp(pid, file, file_actions, attrp, argv, envp);
 }
 
 #pragma GCC visibility pop

@@ -53,7 +53,7 @@ class Linkage {
     void visit_table(int table, int table_size, size_t first, uint32_t type, Visit &visit) const {
         const auto *relocations = (const Elf64_Rela *)dynamic[table];
         const auto *symbols = (const Elf64_Sym *)dynamic[DT_SYMTAB];
-        for (size_t i = first; i < dynamic[table_size] / sizeof *relocations; i++) {
+        for (size_t i = first; map && i < dynamic[table_size] / sizeof *relocations; i++) {
             const Elf64_Rela &relocation = relocations[i];
             if (ELF64_R_TYPE(relocation.r_info) == type && relocation.r_addend == 0) {
                 visit((void **)(map->l_addr + relocation.r_offset),

@@ -17,13 +17,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIDE = 8, PAGE = 4096, THREADS = 32, FORKS = 20 };
+enum { SIDE = 8, PAGE = 4096, THREADS = 32, FORKS = 20, BUSY_THREADS = 2, WARM_UP = 1000 };
 
 static long count;
 static dnnl_engine_t engine;
 static _Atomic unsigned long checksum;
 static volatile sig_atomic_t signals_seen;
-static _Atomic int quitting;
+static _Atomic int quitting, warm_threads;
 
 static void check(int ok, const char *what) {
     if (!ok) {
@@ -96,9 +96,10 @@ static void *work_on_thread(void *with) {
 }
 
 static void *work_until_told(void *with) {
-    while (!quitting) {
+    for (long done = 1; !quitting; done++) {
         struct transposer *own = with;
         dnnl_primitive_execute(own->primitive, own->stream, 2, own->arguments);
+        warm_threads += done == WARM_UP;
     }
     return NULL;
 }
@@ -120,7 +121,12 @@ static void on_threads(int how_many, void *(*task)(void *), void (*meanwhile)(vo
 
 static void many_threads(void) { on_threads(THREADS, work_on_thread, work); }
 
+/* A sanitizer's allocator, unlike libc's, stays locked in a child if a thread was filling its cache
+ * at the fork. So the threads fill theirs first. */
 static void fork_children(void) {
+    while (warm_threads < BUSY_THREADS) {
+        usleep(1000);
+    }
     for (int i = 0; i < FORKS; i++) {
         int status = 0;
         pid_t child = fork();
@@ -132,7 +138,7 @@ static void fork_children(void) {
     }
 }
 
-static void fork_among_threads(void) { on_threads(2, work_until_told, fork_children); }
+static void fork_among_threads(void) { on_threads(BUSY_THREADS, work_until_told, fork_children); }
 
 static void crash_inside_op(void) {
     mprotect(mine.to, PAGE, PROT_READ);

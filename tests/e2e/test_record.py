@@ -142,6 +142,12 @@ def test_a_program_that_is_started_without_the_preload_is_noted(start):
         assert noted == kind and message.startswith(f"{name} was started without")
 
 
+def test_looking_for_a_library_leaves_no_notice():
+    job = "import ctypes.util; print(ctypes.util.find_library('m'))"
+    assert record("a.db", sys.executable, "-c", job).stdout == "libm.so.6\n"
+    assert query("a.db", "select * from notices") == []
+
+
 def test_a_bare_preload_works_under_bash():
     preloaded("bash", "-c", f"{STRESS} 2 work; {STRESS} 3 work; :", OPSUM_OUTPUT="a.db")
     assert os.listdir() == ["a.db"]

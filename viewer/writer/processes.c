@@ -136,9 +136,13 @@ void process_end(struct store *store, const struct feed *feed, const struct cont
     }
 }
 
-/* Helpers such as ldconfig are often started so, and must not make every diff incomplete. */
+/* Helpers are often started so, and must not make every diff incomplete. Python itself does it to
+ * ldconfig, whenever it looks for a library. */
 static void note_escapees(struct store *store, const struct spool *spool) {
     for (char *program; (program = spool_take_escapee(spool)); free(program)) {
+        if (strcmp(program, "ldconfig") == 0) {
+            continue;
+        }
         bool is_python = strncmp(program, "python", strlen("python")) == 0;
         char *message = format_text("%s was started without LD_PRELOAD or " SPOOL_VARIABLE
                                     ", and is not recorded; pass both on to it",

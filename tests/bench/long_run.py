@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
-from harness import OPSUM, TORCH2, column  # noqa: E402
+from harness import OPSUM, TORCH2, column, peak_megabytes  # noqa: E402
 
 # Each step makes new storages and grad nodes, and Adam passes new scalars.
 JOB = f"""
@@ -25,11 +25,6 @@ for step in range(1, 12501):
         print(os.getpid(), step, flush=True)
         input()
 """
-
-
-def peak_megabytes(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def writer_of(trace):

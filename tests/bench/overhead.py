@@ -17,7 +17,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
-from harness import OPSUM, SHIM, TORCH2, TRAIN  # noqa: E402
+from harness import OPSUM, SHIM, TORCH2, TRAIN, peak_megabytes  # noqa: E402
 
 PEER = Path(__file__).with_name("peer.py")
 IN_TURNS = Path(__file__).with_name("in_turns.py")
@@ -71,9 +71,6 @@ class Contestant:
         os.write(self.process.stdin.fileno(), b"\n")
         return self.finish_turn()
 
-    def peak_memory(self):
-        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0])
-
     def close(self):
         os.kill(self.pid, signal.SIGCONT)
         self.process.communicate()
@@ -84,7 +81,7 @@ def compare(commands, turns, threads=1):
     with ExitStack() as stack:
         jobs = [stack.enter_context(closing(Contestant(words, threads))) for words in commands]
         rounds = [[job.take_turn() for job in jobs] for _ in range(turns + 1)][1:]
-        memory = jobs[1].peak_memory() / jobs[0].peak_memory()
+        memory = peak_megabytes(jobs[1].pid) / peak_megabytes(jobs[0].pid)
     ratios = [statistics.median(row[i] / row[0] for row in rounds) for i in range(1, len(jobs))]
     return statistics.median(row[0] for row in rounds), ratios, memory
 

@@ -69,6 +69,11 @@ def column(trace, sql, *parameters):
     return [row[0] for row in query(trace, sql, *parameters)]
 
 
+def peak_megabytes(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
 def script(path, text):
     """Writes a job that is given as an indented string, and returns its path."""
     path.write_text(textwrap.dedent(text).lstrip("\n"))

@@ -80,7 +80,9 @@ static int64_t room_in_trace(struct store *store, const struct control *control)
 
 static void take_captured(struct feed *feed, struct store *store, struct control *control,
                           enum record_type type, struct cursor *body) {
-    ingest_pause(store, &feed->ingest); /* a check reads its op's rows */
+    if (type == RECORD_OP_END) {
+        ingest_pause(store, &feed->ingest); /* the check that follows reads its op's rows */
+    }
     int64_t room = control->capture_room;
     int64_t in_trace = type == RECORD_OP_END ? room_in_trace(store, control) : INT64_MAX;
     int64_t offered = in_trace < room ? in_trace : room;

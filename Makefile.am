@@ -41,6 +41,7 @@ UNIT_TESTS =
 BENCHMARKS =
 BUILT_SOURCES =
 CLEANFILES =
+CLEAN_FOLDERS =
 EXTRA_DIST = $(EMBEDDED) $(SHIM_EXPORT_LISTS)
 EXTRA_PROGRAMS =
 check_PROGRAMS =
@@ -59,6 +60,9 @@ include tests/local.mk
 include docs/local.mk
 
 EXTRA_DIST += LICENSE README.md pyproject.toml packaging/backend.py scripts
+
+clean-local:
+	rm -rf $(CLEAN_FOLDERS)
 
 # Objects that embed a file are rebuilt when any such file changes.
 EMBEDDERS = $(shell cd $(srcdir) && grep -l '^EMBED' $(filter %.c,$(libviewer_a_SOURCES)))

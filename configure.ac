@@ -26,6 +26,8 @@ OPSUM_REQUIRE([SQLITE], [sqlite3 >= 3.33], [libsqlite3-dev])
 OPSUM_REQUIRE([JANSSON], [jansson >= 2.11], [libjansson-dev])
 OPSUM_REQUIRE([CRYPTO], [libcrypto], [libssl-dev])
 OPSUM_STATIC_CRYPTO
+dnl The GPU kit runs where these two may not be installed.
+AC_SUBST([KIT_LIBS], ["-Wl,-Bstatic $SQLITE_LIBS $JANSSON_LIBS -Wl,-Bdynamic"])
 
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])

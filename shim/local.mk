@@ -41,8 +41,7 @@ nobase_dist_adapter_DATA += \
 all-local: $(nobase_dist_adapter_DATA:%=lib/opsum/%)
 lib/opsum/%: $(srcdir)/%
 	$(AM_V_at)$(MKDIR_P) $(@D) && cp -f $< $@
-clean-local:
-	rm -rf lib/opsum
+CLEAN_FOLDERS += lib/opsum
 
 include shim/cuda/local.mk
 include shim/onednn/local.mk

@@ -210,6 +210,7 @@ static int bench(int64_t largest) {
 
 int main(int argc, char **argv) {
     CUcontext context;
+    answer_help(argc, argv, "CASES | --small CASES | --bench MIB");
     CHECK(argc < 2);
     CHECK(cuInit(0));
     CHECK(cuDevicePrimaryCtxRetain(&context, 0));

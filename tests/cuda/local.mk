@@ -1,7 +1,6 @@
-EXTRA_DIST += tests/cuda/check_gpu.py tests/cuda/job_kernels.cu tests/cuda/runtime_job.cu \
-	tests/cuda/torch_job.py
+EXTRA_DIST += tests/cuda/job_kernels.cu tests/cuda/runtime_job.cu
 
-.PHONY: check-gpu cuda-threads
+.PHONY: cuda-threads
 
 if HAVE_CUDA
 FAKE_CFLAGS = $(AM_CFLAGS) -fvisibility=default -fno-strict-aliasing
@@ -23,7 +22,7 @@ tests_cuda_fake_libcupti_so_13_LDFLAGS = -shared -Wl,-soname,libcupti.so.13
 tests_cuda_fake_libcupti_so_13_LDADD = $(FAKE_DRIVER)
 
 tests_cuda_digest_check_SOURCES = tests/cuda/digest_check.c tests/cuda/check.h
-tests_cuda_digest_check_LDADD = $(VIEWER_LIBS) $(FAKE_DRIVER)
+tests_cuda_digest_check_LDADD = libviewer.a libcommon.a $(CRYPTO_STATIC_LIBS) $(FAKE_DRIVER) -lm
 
 tests_cuda_plain_job_SOURCES = tests/cuda/plain_job.c tests/cuda/job_kernels.h
 tests_cuda_plain_job_LDADD = $(FAKE_DRIVER)
@@ -62,12 +61,6 @@ endif
 endif
 
 CLEANFILES += tests/cuda/job_kernels.fatbin tests/cuda/runtime_job
-
-# PYTHON has a PyTorch with CUDA, for the checks that need one.
-check-gpu: all $(GPU_CHECKERS) $(check_SCRIPTS)
-	@OPSUM_TEST_BUILD=$(abs_builddir) PYTHONPATH=$(abs_srcdir)/tests/e2e \
-		$${PYTHON:-python3} $(srcdir)/tests/cuda/check_gpu.py
-else
-check-gpu:
-	@echo 'skipped: this build has no CUDA; install the CUDA toolkit, and run configure again'
 endif
+
+include tests/cuda/kit/local.mk

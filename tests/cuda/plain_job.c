@@ -1,7 +1,5 @@
 /* A plain CUDA program on the driver API, for a real driver or the fake one.
  *
- *     plain_job [--fault]
- *
  * It holds its stream shut while it queues most of its work, so a tracer that waits for the stream
  * hangs, and one that hashes on another stream sees stale values. */
 #include "core/embed.h"
@@ -57,6 +55,7 @@ static struct job set_up(void) {
 int main(int argc, char **argv) {
     static float values[COUNT];
     static _Alignas(4096) volatile unsigned gate[1024];
+    answer_help(argc, argv, "[--fault]");
     bool fault = argc > 1 && strcmp(argv[1], "--fault") == 0;
     struct job job = set_up();
     CUdeviceptr gate_on_device;

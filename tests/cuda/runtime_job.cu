@@ -1,6 +1,4 @@
-/* A program on the static CUDA runtime and cuBLAS. It needs a real GPU.
- *
- *     runtime_job [--fault] */
+/* A program on the static CUDA runtime and cuBLAS. It needs a real GPU. */
 #include "tests/cuda/check.h"
 #include "tests/cuda/job_kernels.cu"
 
@@ -11,6 +9,7 @@
 enum { SIDE = 256, COUNT = SIDE * SIDE, THREADS = 256, ROUNDS = 4, FAULTY_ROUND = 2 };
 
 int main(int argc, char **argv) {
+    answer_help(argc, argv, "[--fault]");
     bool fault = argc > 1 && std::strcmp(argv[1], "--fault") == 0;
     std::vector<float> values(COUNT);
     for (int i = 0; i < COUNT; i++) {

@@ -10,18 +10,15 @@ from call_trace import problems, verify
 from harness import (
     BUILD,
     ENVIRONMENTS,
-    TORCH1,
     TORCH2,
     TRAIN,
     column,
     opsum,
-    query,
     record,
     run,
     script,
 )
 
-CASES = Path(__file__).with_name("cases")
 JOBS = Path(__file__).with_name("jobs")
 ONEDNN_LIBRARIES = (
     "/usr/lib/x86_64-linux-gnu/libdnnl.so.2",
@@ -29,88 +26,119 @@ ONEDNN_LIBRARIES = (
 )
 ONE_THREAD = {"OMP_NUM_THREADS": 1}
 
-# The culprit of each case, and whether PyTorch 2 has the fault too.
 CULPRITS = {
-    "batch_norm_grad_batch1": ("aten::native_batch_norm_backward", True),
-    "group_norm_channels_last": ("aten::native_group_norm", True),
-    "softmax_out_strided": ("aten::_softmax", True),
-    "norm_long_vector": ("aten::linalg_vector_norm", True),
-    "fmod_large_ratio": ("aten::fmod", True),
-    "gelu_tanh_grad": ("aten::gelu_backward", True),
-    "bf16_embedding_grad": ("aten::embedding_dense_backward", True),
-    "bf16_matmul": ("aten::mm", False),
-    "fp16_mean": ("aten::mean", False),
-    "baddbmm_beta0": ("aten::baddbmm_", False),
+    "batch_norm_grad_batch1": "aten::native_batch_norm_backward",
+    "group_norm_channels_last": "aten::native_group_norm",
+    "softmax_out_strided": "aten::_softmax",
+    "norm_long_vector": "aten::linalg_vector_norm",
+    "fmod_large_ratio": "aten::fmod",
+    "gelu_tanh_grad": "aten::gelu_backward",
+    "bf16_embedding_grad": "aten::embedding_dense_backward",
+    "bf16_matmul": "aten::mm",
+    "fp16_mean": "aten::mean",
+    "baddbmm_beta0": "aten::baddbmm_",
 }
-RUN_EACH = "import runpy, sys\nfor path in sys.argv[1:]: runpy.run_path(path)"
+KERNELS = {
+    "native": {},
+    "plain": {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "default"},
+}
 
 
-def faults_of(python):
-    return [(case, op) for case, (op, in_2) in CULPRITS.items() if in_2 or python == TORCH1]
+@pytest.fixture(scope="module", params=KERNELS)
+def kernels(request):
+    """The variables that choose PyTorch's kernels. Some faults are only in some of them."""
+    return KERNELS[request.param]
 
 
-def failed_cases(report):
-    return [(Path(each["op"]["file"]).stem, each["op"]["name"]) for each in report["failures"]]
+@pytest.fixture(scope="module")
+def faults(python, kernels):
+    """The cases that NumPy finds wrong, in a run without opsum."""
+    printed = run(python, JOBS / "faults.py", "--judge", *CULPRITS, env=kernels).stdout
+    found = json.loads(printed.splitlines()[-1])
+    assert found, "this PyTorch has none of the faults; the tests need new cases"
+    return found
 
 
-def record_cases(trace, python, flag):
-    record(
-        trace, python, "-c", RUN_EACH, *(CASES / f"{case}.py" for case in CULPRITS), flags=[flag]
-    )
+def record_cases(trace, python, kernels, flag):
+    record(trace, python, JOBS / "faults.py", *CULPRITS, flags=[flag], env=kernels)
     return trace
 
 
 @pytest.fixture(scope="module")
-def faulty(python, tmp_path_factory):
-    return record_cases(tmp_path_factory.mktemp("cases") / "run.db", python, "--verify=all")
+def faulty(python, kernels, tmp_path_factory):
+    trace = tmp_path_factory.mktemp("cases") / "run.db"
+    return record_cases(trace, python, kernels, "--verify=all")
 
 
-def test_each_real_fault_fails_at_its_culprit_and_nowhere_else(faulty, python):
-    report = verify(faulty)
-    assert failed_cases(report) == faults_of(python)
+def check_of(trace, case, field):
+    sql = f"SELECT {field} FROM checks JOIN ops ON id = op_id WHERE name = ? AND file LIKE ?"
+    return column(trace, f"{sql} ORDER BY id", CULPRITS[case], f"%/{case}.py")[0]
+
+
+def assert_verdicts_match(trace, faults):
+    report = verify(trace)
+    failed = [(Path(each["op"]["file"]).stem, each["op"]["name"]) for each in report["failures"]]
+    assert failed == [(case, CULPRITS[case]) for case in faults]
+    for case in CULPRITS.keys() - faults:
+        assert check_of(trace, case, "verdict") == "pass", case
+    return report
+
+
+def test_each_real_fault_fails_at_its_culprit_and_nowhere_else(faulty, faults):
+    report = assert_verdicts_match(faulty, faults)
     assert report["unsupported"] == 0
     assert report["random"] > 10
 
 
-def test_a_sampled_check_finds_the_same_faults(python, tmp_path):
-    report = verify(record_cases(tmp_path / "run.db", python, "--verify"))
-    assert failed_cases(report) == faults_of(python)
+def test_a_sampled_check_finds_the_same_faults(python, kernels, faults, tmp_path):
+    assert_verdicts_match(record_cases(tmp_path / "run.db", python, kernels, "--verify"), faults)
 
 
-def test_the_right_values_are_those_of_numpy(faulty):
-    rows = query(
-        faulty, "SELECT name, expected FROM checks JOIN ops ON id = op_id WHERE verdict = 'fail'"
-    )
-    right = dict(rows)
-    assert right["aten::linalg_vector_norm"] == pytest.approx(
-        8e6**0.5 * float(np.float32(0.1)), 1e-12
-    )
-    assert right["aten::fmod"] == np.fmod(float(np.float32(2e37)), float(np.float32(0.003)))
-    assert right["aten::gelu_backward"] == 1
+@pytest.mark.parametrize(
+    ("case", "right"),
+    [
+        ("norm_long_vector", pytest.approx(8e6**0.5 * float(np.float32(0.1)), 1e-12)),
+        ("fmod_large_ratio", np.fmod(float(np.float32(2e37)), float(np.float32(0.003)))),
+        ("gelu_tanh_grad", 1),
+    ],
+    ids=["norm", "fmod", "gelu"],
+)
+def test_the_right_values_are_those_of_numpy(case, right, faulty, faults):
+    if case in faults:
+        assert check_of(faulty, case, "expected") == right
+    else:
+        assert check_of(faulty, case, "verdict") == "pass"
 
 
-def test_only_failed_checks_keep_their_data(faulty):
+def test_only_failed_checks_keep_their_data(faulty, faults):
     failed = column(faulty, "SELECT op_id FROM checks WHERE verdict = 'fail' ORDER BY 1")
+    assert len(failed) == len(faults)
     assert column(faulty, "SELECT op_id FROM captures WHERE bytes > 0 ORDER BY 1") == failed
 
 
-def test_the_report_gives_the_place_the_element_and_the_next_command(faulty):
+def test_the_report_gives_the_place_the_element_and_the_next_command(faulty, faults):
     text = opsum("verify", faulty, status=1).stdout
     assert text.startswith("fail: ")
-    assert re.search(r"worst +result\[5\]\n +got +nan\n +right +0\.00267097\d*\n +bound ", text)
-    assert "fmod_large_ratio.py:11" in text
     assert "opsum repro " in text
+    element = r"worst +result\[5\]\n +got +nan\n +right +0\.00267097\d*\n +bound "
+    is_present = "fmod_large_ratio" in faults
+    assert bool(re.search(element, text)) == is_present
+    assert ("fmod_large_ratio.py:11" in text) == is_present
 
 
 @pytest.mark.parametrize(
     "case", ["batch_norm_grad_batch1", "softmax_out_strided", "bf16_embedding_grad"]
 )
-def test_the_repro_script_shows_the_fault_without_opsum(case, faulty, python, tmp_path):
-    failure = next(f for f in verify(faulty)["failures"] if f["op"]["name"] == CULPRITS[case][0])
-    opsum("repro", faulty, failure["op"]["uid"], "-o", tmp_path / "bug")
-    shown = run(python, tmp_path / "bug/repro.py", status=1).stdout
-    assert f"{failure['element']} is {failure['got']:.9g};" in shown
-    assert shown.endswith("WRONG\n")
+def test_the_repro_script_shows_the_fault_without_opsum(
+    case, faulty, faults, python, kernels, tmp_path
+):
+    failures = [each for each in verify(faulty)["failures"] if each["op"]["name"] == CULPRITS[case]]
+    assert len(failures) == faults.count(case)
+    for failure in failures:
+        opsum("repro", faulty, failure["op"]["uid"], "-o", tmp_path / "bug")
+        shown = run(python, tmp_path / "bug/repro.py", status=1, env=kernels).stdout
+        assert f"{failure['element']} is {failure['got']:.9g};" in shown
+        assert shown.endswith("WRONG\n")
 
 
 def test_the_repro_script_reruns_ops_of_every_form(python, tmp_path):

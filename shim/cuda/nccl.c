@@ -216,10 +216,26 @@ EXPORTED ncclResult_t ncclGroupStart(void) {
     return real ? real() : ncclSystemError;
 }
 
+/* Returns whether it was the outermost group, and calls of the job's wait in it. */
+static bool leave_group(void) {
+    if (group.busy) {
+        return false;
+    }
+    if (group.depth > 0) {
+        group.depth--;
+    }
+    return group.depth == 0 && group.count > 0;
+}
+
+static void forget_calls(void) {
+    free(group.calls);
+    group.calls = NULL;
+    group.count = 0;
+}
+
 EXPORTED ncclResult_t ncclGroupEnd(void) {
     __typeof__(ncclGroupEnd) *real = REAL(ncclGroupEnd);
-    group.depth -= !group.busy && group.depth > 0;
-    if (!real || group.busy || group.depth > 0 || group.count == 0) {
+    if (!leave_group() || !real) {
         return real ? real() : ncclSystemError;
     }
     struct shim_op *op = begin(group.calls, group.count);
@@ -227,8 +243,30 @@ EXPORTED ncclResult_t ncclGroupEnd(void) {
     ncclResult_t result = real();
     group.busy = false;
     end(op, group.calls, group.count, result);
-    free(group.calls);
-    group.calls = NULL;
-    group.count = 0;
+    forget_calls();
+    return result;
+}
+
+#if NCCL_VERSION_CODE < NCCL_VERSION(2, 22, 0)
+typedef struct ncclSimInfo ncclSimInfo_t;
+#endif
+
+/* Closes a group as ncclGroupEnd does, but NCCL only estimates its time, and drops its calls. It
+ * runs them after all if `simInfo` is NULL, or if their communicator does not block. */
+EXPORTED ncclResult_t ncclGroupSimulateEnd(ncclSimInfo_t *simInfo) {
+    __typeof__(ncclGroupSimulateEnd) *real = REAL(ncclGroupSimulateEnd);
+    if (!leave_group() || !real) {
+        return real ? real(simInfo) : ncclSystemError;
+    }
+    struct shim_op *op = simInfo ? NULL : begin(group.calls, group.count);
+    group.busy = true;
+    ncclResult_t result = real(simInfo);
+    group.busy = false;
+    end(op, group.calls, group.count, result);
+    if (simInfo && result == ncclInProgress) {
+        centre.notice(NOTICE_LOST, "NCCL ran a group that was to be simulated, so its calls were "
+                                   "not recorded; simulate on a blocking communicator");
+    }
+    forget_calls();
     return result;
 }

@@ -122,13 +122,28 @@ ncclResult_t ncclGroupStart(void) {
     return ncclSuccess;
 }
 
-ncclResult_t ncclGroupEnd(void) {
+static ncclResult_t end_group(void) {
     for (depth--; depth == 0 && deferred_count > 0;) {
         deferred_count--;
         set_ones(deferred[deferred_count].output, deferred[deferred_count].count,
                  deferred[deferred_count].stream);
     }
     return ncclSuccess;
+}
+
+ncclResult_t ncclGroupEnd(void) { return end_group(); }
+
+/* Like the real one, it runs the group without `simInfo`, or on a non-blocking communicator. */
+ncclResult_t ncclGroupSimulateEnd(ncclSimInfo_t *simInfo) {
+    if (getenv("FAKE_NCCL_NONBLOCKING")) {
+        end_group();
+        return ncclInProgress;
+    }
+    if (simInfo && depth == 1) {
+        simInfo->estimatedTime = (float)deferred_count;
+        deferred_count = 0;
+    }
+    return end_group();
 }
 
 /* Like the real one, it opens a group of its own. */

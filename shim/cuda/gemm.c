@@ -96,8 +96,19 @@ static const char *operation_name(cublasOperation_t operation) {
     return operation == CUBLAS_OP_N ? "N" : operation == CUBLAS_OP_T ? "T" : "C";
 }
 
+/* The name of the innermost product that is open. */
+static _Thread_local const char *running;
+
 bool gemm_begin(struct gemm *gemm, struct json *attrs) {
+    /* Another preload's wrapper finds the real function with dlsym, and so comes back to ours. */
+    if (running == gemm->name) {
+        return false;
+    }
     gemm->op = cuda_op_begin(gemm->name, 0, gemm->stream);
+    if (gemm->op) {
+        gemm->outer = running;
+        running = gemm->name;
+    }
     if (!centre.recorded(gemm->op)) {
         return false;
     }
@@ -122,6 +133,9 @@ bool gemm_begin(struct gemm *gemm, struct json *attrs) {
 }
 
 void gemm_end(const struct gemm *gemm, cublasStatus_t status) {
+    if (gemm->op) {
+        running = gemm->outer;
+    }
     if (centre.recorded(gemm->op) && status == CUBLAS_STATUS_SUCCESS) {
         struct typed_operand operand = operand_of(gemm, "D", &gemm->d);
         cuda_op_add(centre.output, gemm->op, &operand);

@@ -24,6 +24,7 @@ struct gemm {
     cublasComputeType_t compute_type;
     CUstream stream;
     struct shim_op *op;
+    const char *outer; /* the name of the product that this one is inside */
 };
 
 enum dtype dtype_of_cuda(cudaDataType type);

@@ -1,5 +1,7 @@
 #include "shim/cuda/interpose.h"
 
+#include "shim/cuda/thunks.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -43,7 +45,7 @@ static const char *file_of(const void *address) {
 /* In a library or its dependencies. The handle is kept, so that the function stays in place. */
 static void *find_under(const char *path, const char *name) {
     void *handle = path[0] ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *function = handle ? dlsym(handle, name) : NULL;
+    void *function = handle ? thunk_unwrap(dlsym(handle, name)) : NULL;
     if (function && strcmp(file_of(function), file_of((void *)find_under)) != 0) {
         return function;
     }
@@ -60,7 +62,9 @@ static bool in_same_library(const void *a, const void *b) {
 }
 
 static void *look_up(const char *name, const void *caller) {
-    void *next = dlsym(RTLD_NEXT, name);
+    void *next = thunk_unwrap(dlsym(RTLD_NEXT, name));
+    /* Only to keep it in place too: the job may close its library, and load it again elsewhere. */
+    find_under(file_of(next), name);
     void *own = find_under(file_of(caller), name);
     void *function = own && (!next || in_same_library(own, next)) ? own : next;
     /* A tail call or a foreign-function interface hides the true caller. */
@@ -69,18 +73,24 @@ static void *look_up(const char *name, const void *caller) {
          i++) {
         function = find_under(path, name);
     }
-    dlerror(); /* the job must not find these failures */
     return function;
 }
 
-void *interpose_find(struct binding *_Atomic *known, const char *name, const void *caller) {
+static void *look_up_beside(const char *name, const void *function) {
+    void *own = find_under(file_of(function), name);
+    return own ? own : look_up(name, function);
+}
+
+static void *find_once(struct binding *_Atomic *known, const char *name, const void *caller,
+                       void *(*find)(const char *name, const void *caller)) {
     for (const struct binding *binding = *known; binding; binding = binding->next) {
         if (binding->caller == caller) {
             return binding->function;
         }
     }
     int saved_errno = errno;
-    void *function = look_up(name, caller);
+    void *function = find(name, caller);
+    dlerror(); /* the job must not find our failures */
     struct binding *binding = function ? malloc(sizeof *binding) : NULL;
     if (binding) {
         *binding = (struct binding){*known, caller, function};
@@ -89,4 +99,14 @@ void *interpose_find(struct binding *_Atomic *known, const char *name, const voi
     }
     errno = saved_errno;
     return function;
+}
+
+void *interpose_find(struct binding *_Atomic *known, const char *name, const void *caller) {
+    void *real = thunk_take_real();
+    return real ? real : find_once(known, name, caller, look_up);
+}
+
+void *interpose_find_beside(struct binding *_Atomic *known, const char *name,
+                            const void *function) {
+    return find_once(known, name, function, look_up_beside);
 }

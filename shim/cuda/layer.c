@@ -3,6 +3,7 @@
 #include "core/cuda_driver.h"
 #include "kernels/digest/cuda/gpu_digest.h"
 #include "shim/cuda/attach.h"
+#include "shim/cuda/redirect.h"
 #include "shim/layer.h"
 
 #include <math.h>
@@ -96,4 +97,5 @@ void cuda_library_loaded(const struct library *library) {
     if (strncmp(library->name, "libcuda.so", strlen("libcuda.so")) == 0) {
         attach_driver_loaded();
     }
+    redirect_library(library);
 }

@@ -11,7 +11,10 @@ SHIM_FILES += \
 	shim/cuda/layer.c \
 	shim/cuda/ops.c shim/cuda/ops.h \
 	shim/cuda/raw.c shim/cuda/raw.h \
+	shim/cuda/redirect.c shim/cuda/redirect.h \
 	shim/cuda/signature.c shim/cuda/signature.h \
+	shim/cuda/symbols.c shim/cuda/symbols.h \
+	shim/cuda/thunks.c shim/cuda/thunks.h \
 	shim/cuda/transfer.c
 SHIM_EXPORT_LISTS += shim/cuda/exports.txt
 # Only for the demangler, which is plain C.

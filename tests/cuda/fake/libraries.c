@@ -18,7 +18,15 @@ static int set_ones(void *output, long long count, void *stream) {
                      : CUBLAS_STATUS_INVALID_VALUE;
 }
 
+/* So that a test can tell which copy of this library was called. */
+static int products, stream_queries;
+
+int fake_products(void) { return products; }
+
+int fake_stream_queries(void) { return stream_queries; }
+
 cublasStatus_t cublasGetStream_v2(cublasHandle_t handle, cudaStream_t *streamId) {
+    stream_queries++;
     *streamId = (cudaStream_t)handle;
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -37,6 +45,7 @@ cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t transa,
                               cublasOperation_t transb, int m, int n, int k, const float *alpha,
                               const float *A, int lda, const float *B, int ldb, const float *beta,
                               float *C, int ldc) {
+    products++;
     return set_ones(C, A && B ? ldc * n : 0, handle);
 }
 

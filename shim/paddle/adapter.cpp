@@ -25,14 +25,21 @@ bool is_api_call(std::string_view symbol) {
            symbol.find("_ad_func") != symbol.npos;
 }
 
+/* NCCL writes on a stream of its own, so its results can be read only after the task's Wait. */
 bool is_collective(std::string_view symbol) {
-    constexpr std::string_view group = "_ZN6paddle11distributed16ProcessGroupGloo";
-    constexpr std::string_view methods[] = {"9AllGatherE", "9AllReduceE", "9BroadcastE", "6GatherE",
-                                            "4RecvE",      "6ReduceE",    "7ScatterE"};
-    return starts_with(symbol, group) &&
-           std::any_of(std::begin(methods), std::end(methods), [&](std::string_view method) {
-               return starts_with(symbol.substr(group.size()), method);
-           });
+    constexpr std::string_view groups[] = {"_ZN6paddle11distributed16ProcessGroupGloo",
+                                           "_ZN6paddle11distributed16ProcessGroupNCCL"};
+    constexpr std::string_view methods[] = {
+        "9AllGatherE", "9AllReduceE", "8AllToAllE",       "9BroadcastE", "6GatherE",
+        "4RecvE",      "6ReduceE",    "13ReduceScatterE", "7ScatterE",   "8NCCLTask4WaitE"};
+    for (std::string_view group : groups) {
+        for (std::string_view method : methods) {
+            if (starts_with(symbol, group) && starts_with(symbol.substr(group.size()), method)) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 Handler choose(std::string_view symbol) {
@@ -75,6 +82,7 @@ extern "C" __attribute__((visibility("default"))) bool opsum_paddle_start(const 
     using namespace opsum;
     try {
         shim = host->centre;
+        reads_cuda = host->reads_cuda;
         shared.keeps_names = host->captures;
         shared.follow_optimizer = host->follow_optimizer;
         libpaddle = new Linkage(host->library);

@@ -11,6 +11,12 @@
 
 enum { VERSION_BYTES = 32 };
 
+#ifdef HAVE_CUDA
+static const bool reads_cuda = true;
+#else
+static const bool reads_cuda = false;
+#endif
+
 static const struct python_frames *python;
 
 /* Optimizer.step is Python code, so it is known to have returned only at the next op. */
@@ -67,7 +73,8 @@ void paddle_library_loaded(const struct library *library) {
     }
     python = python_attach(&framework);
     bool captures = recording->options.capture.text[0] != '\0';
-    if (!start(&(struct paddle_host){&centre, library->path, captures, follow_optimizer})) {
+    struct paddle_host host = {&centre, library->path, captures, reads_cuda, follow_optimizer};
+    if (!start(&host)) {
         report_unattached(version, "this system does not let its calls be redirected");
     }
 }

@@ -11,9 +11,10 @@ nobase_dist_adapter_DATA += \
 	shim/paddle/ops.hpp \
 	shim/paddle/scopes.hpp \
 	shim/paddle/signature.hpp \
+	shim/paddle/streams.hpp \
 	shim/paddle/traits.hpp
 
-EXTRA_DIST += examples/train_paddle.py
+EXTRA_DIST += examples/train_paddle.py tests/cuda/fake/paddle.cpp
 
 # An interpreter that has Paddle.
 PYTHON_WITH_PADDLE = $(HOME)/.cache/opsum-test/paddle/bin/python

@@ -3,6 +3,7 @@
 #define OPSUM_SHIM_PADDLE_OPERANDS_HPP
 
 #include "shim/paddle/signature.hpp"
+#include "shim/paddle/streams.hpp"
 
 #include "paddle/phi/api/include/tensor.h"
 #include "paddle/phi/core/dense_tensor.h"
@@ -157,8 +158,28 @@ class Operand : public shim_operand {
                offset + (last + 1) * size <= int64_t(dense.Holder()->size());
     }
 
+    /* Returns why the values cannot be read there, or NULL. */
+    const char *locate(const phi::Place &place, struct tensor &out) {
+        using T = phi::AllocationType;
+        if (place.GetType() == T::CPU) {
+            return nullptr;
+        }
+        /* No difference is missed: what an op or a copy makes of it on the GPU is hashed. */
+        if (place.GetType() == T::GPUPINNED) {
+            return "a Paddle tensor in pinned memory, which a copy may still be writing";
+        }
+        out.device = place.GetType() == T::GPU ? DEVICE_CUDA : DEVICE_OTHER;
+        out.device_index = uint8_t(place.GetDeviceId());
+        const char *problem = Streams::find(place, stream);
+        if (problem) {
+            shim->notice(NOTICE_UNATTACHED, problem);
+            return "a Paddle tensor on a device whose stream is unknown";
+        }
+        return nullptr;
+    }
+
     /* Returns why the values cannot be read, or NULL. */
-    static const char *describe_values(const phi::DenseTensor &dense, struct tensor &out) {
+    const char *describe_values(const phi::DenseTensor &dense, struct tensor &out) {
         describe_form(dense, out);
         if (dense.meta().strides.size() == out.ndim) {
             out.strides = dense.meta().strides.Get();
@@ -172,11 +193,8 @@ class Operand : public shim_operand {
         if (!dense.Holder() || !dense.Holder()->ptr()) {
             return "a Paddle tensor without memory";
         }
-        if (dense.place().GetType() != phi::AllocationType::CPU) {
-            bool is_gpu = dense.place().GetType() == phi::AllocationType::GPU;
-            out.device = is_gpu ? DEVICE_CUDA : DEVICE_OTHER;
-            out.device_index = uint8_t(dense.place().GetDeviceId());
-            return "a Paddle tensor outside host memory";
+        if (const char *problem = locate(dense.place(), out)) {
+            return problem;
         }
         if (dense.layout() == phi::DataLayout::ONEDNN) {
             return "a Paddle tensor in a oneDNN layout; --inner hashes the primitives' tensors";
@@ -203,8 +221,16 @@ class Operand : public shim_operand {
         layout = format;
         parts = described_parts;
         for (const phi::DenseTensor *part : dense) {
-            const char *problem = describe_values(*part, described_parts[part_count++]);
-            unhashed = unhashed ? unhashed : problem;
+            struct tensor &values = described_parts[part_count++];
+            const char *problem = describe_values(*part, values);
+            if (values.device != DEVICE_CPU) {
+                tensor.device = values.device;
+                tensor.device_index = values.device_index;
+                problem = "a sparse Paddle tensor outside host memory";
+            }
+            if (!unhashed) {
+                unhashed = problem;
+            }
         }
     }
 

@@ -98,7 +98,9 @@ class Execution {
                 return;
             }
             Operand operand(impl, parameter.name, index);
-            if (operand.exists) {
+            bool is_on_gpu = operand.tensor.device == DEVICE_CUDA;
+            reads_gpu = reads_gpu || is_on_gpu;
+            if (operand.exists && !(op.waits && is_on_gpu)) {
                 input_storages.push_back(operand.storage.key);
                 shim->input(traced, operand.offered());
             }
@@ -137,7 +139,7 @@ class Execution {
     void list_output(const Result &result, const phi::TensorBase &impl,
                      const paddle::Tensor *tensor, int index) {
         Operand operand(impl, result.name, index);
-        if (!operand.exists) {
+        if (!operand.exists || (op.waits && operand.tensor.device == DEVICE_CUDA)) {
             return;
         }
         /* Paddle decides as it runs whether a result is a view, and checksums both kinds. So a
@@ -148,6 +150,10 @@ class Execution {
         operand.flags |= op.traits & OP_ALLOCATES ? OPERAND_FRESH : 0;
         operand.flags |= op.scatters ? OPERAND_PARTIAL : 0;
         operand.flags |= is_garbage(result) ? OPERAND_GARBAGE : 0;
+        if (op.uses_other_stream && (reads_gpu || operand.tensor.device == DEVICE_CUDA) &&
+            operand.storage.key) {
+            operand.flags |= OPERAND_PENDING;
+        }
         shim->output(traced, operand.offered());
         if (!call_name.empty()) {
             std::lock_guard guard(shared.lock);
@@ -200,6 +206,7 @@ class Execution {
     const Frame &frame;
     std::vector<uint64_t> words;
     std::vector<const void *> input_storages;
+    bool reads_gpu = false;
     std::string call_name;
     shim_op *traced = nullptr;
 };

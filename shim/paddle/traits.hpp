@@ -25,6 +25,16 @@ constexpr std::string_view scattering_ops =
     " fill_diagonal fill_diagonal_tensor index_elementwise_put index_elementwise_put_with_tensor"
     " index_put masked_fill put_along_axis scatter set_value set_value_with_tensor ";
 
+/* On a GPU these may return while another stream still writes their result: a blocking copy uses
+ * the default stream, and a collective that of its communicator. */
+constexpr std::string_view other_stream_ops =
+    " all_gather all_reduce all_to_all broadcast c_allreduce_sum c_concat c_scatter copy copy_to"
+    " global_gather global_scatter memcpy_d2h mp_allreduce_sum partial_allgather reduce"
+    " reduce_scatter ";
+
+/* They only wait for a stream, so their tensors are not ready before them. */
+constexpr std::string_view waiting_ops = " sync_calc_stream sync_comm_stream ";
+
 /* Read only for their shape, or wholly overwritten. */
 constexpr std::string_view unread_inputs =
     " assign_out.output assign_value.output empty_like.x expand_as.y exponential.x fill.x"
@@ -46,7 +56,7 @@ inline bool listed(std::string_view list, std::string_view name) {
 struct Op : Signature {
     std::string stem; /* without the '_' of an op that works in place */
     uint32_t traits = 0;
-    bool scatters;
+    bool scatters, uses_other_stream, waits;
 
     explicit Op(const char *symbol) : Signature(symbol) {
         stem = ends_with(name, "_") ? name.substr(0, name.size() - 1) : name;
@@ -55,6 +65,8 @@ struct Op : Signature {
         traits |= listed(allocating_ops, stem) ? OP_ALLOCATES : 0;
         traits |= listed(copying_ops, stem) ? OP_COPIES : 0;
         scatters = stem != name && listed(scattering_ops, stem);
+        uses_other_stream = listed(other_stream_ops, stem);
+        waits = listed(waiting_ops, stem);
         for (Parameter &parameter : parameters) {
             parameter.values_read &= !listed(unread_inputs, stem + "." + parameter.name) &&
                                      !listed(workspaces, parameter.name);

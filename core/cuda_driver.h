@@ -18,6 +18,7 @@
     X(cuDevicePrimaryCtxRelease)                                                                   \
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuDriverGetVersion)                                                                          \
+    X(cuFuncSetAttribute)                                                                          \
     X(cuGetErrorName)                                                                              \
     X(cuInit)                                                                                      \
     X(cuLaunchKernel)                                                                              \
@@ -31,12 +32,15 @@
     X(cuModuleLoadData)                                                                            \
     X(cuPointerGetAttribute)                                                                       \
     X(cuStreamGetCtx)                                                                              \
+    X(cuStreamGetId)                                                                               \
     X(cuStreamIsCapturing)                                                                         \
+    X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
     X(cuThreadExchangeStreamCaptureMode)
 
 /* NULL in a driver older than 12.4. */
-#define CUDA_DRIVER_OPTIONS(X) X(cuFuncGetParamInfo) X(cuKernelGetParamInfo)
+#define CUDA_DRIVER_OPTIONS(X)                                                                     \
+    X(cuFuncGetParamInfo) X(cuKernelGetParamInfo) X(cuStreamGetCaptureInfo)
 
 struct cuda_driver {
 #define X(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */

@@ -12,7 +12,8 @@ libcommon_a_SOURCES += \
 	core/process.c core/process.h \
 	core/record.h \
 	core/summary.h \
-	core/tensor.c core/tensor.h
+	core/tensor.c core/tensor.h \
+	core/thread.c core/thread.h
 
 libviewer_a_SOURCES += \
 	core/cursor.c core/cursor.h \

@@ -21,7 +21,7 @@
 /* Followed by a program's name: an empty file that says that it was started unrecorded. */
 #define ESCAPE_PREFIX "escaped-"
 /* "opsumlg" and the version of these layouts. */
-#define LOG_MAGIC UINT64_C(0x31676C6D7573706F)
+#define LOG_MAGIC UINT64_C(0x32676C6D7573706F)
 
 /* A ring starts at a multiple of every page size. The gap before it is a hole in the file. */
 enum { LOG_RING_OFFSET = 1 << 16, LOG_RING_BYTES = 1 << 23, LOG_COMMAND_BYTES = 1 << 13 };
@@ -55,13 +55,14 @@ struct log_header {
     int64_t parent_pid, started_ns;
     int32_t rank; /* -1 for none */
     int32_t forked;
-    _Atomic int32_t exit_status; /* -1 until it exits */
-    _Atomic uint32_t id_range;   /* from 1, once the ring is there */
-    _Atomic uint32_t loss;       /* enum log_loss: why nothing more is appended */
-    _Atomic uint32_t freed;      /* changes with `tail` */
-    _Atomic int64_t op_count;    /* logged or lost */
-    _Atomic uint64_t head;       /* bytes ever appended */
-    _Atomic uint64_t tail;       /* bytes ever stored */
+    _Atomic int32_t exit_status;                 /* -1 until it exits */
+    _Atomic uint32_t id_range;                   /* from 1, once the ring is there */
+    _Atomic uint32_t loss;                       /* enum log_loss: why nothing more is appended */
+    _Atomic uint32_t freed;                      /* changes with `tail` */
+    _Atomic int64_t op_count;                    /* logged or lost */
+    _Atomic uint64_t head;                       /* bytes ever appended */
+    _Atomic uint64_t tail;                       /* bytes ever stored */
+    _Atomic int64_t late_started, late_finished; /* digests that come after their op */
     int64_t command_size;
     char command[LOG_COMMAND_BYTES]; /* as /proc/PID/cmdline */
 };

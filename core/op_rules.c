@@ -43,10 +43,15 @@ static const struct op_rule rules[] = {
      .writes = "running_mean running_var"},
     {"cudnn_batch_norm _batch_norm_with_update", .writes = "running_mean running_var",
      .garbage = "result3"},
-    {"mkldnn_rnn_layer _cudnn_rnn", .garbage = "result3"},
+    {"mkldnn_rnn_layer", .garbage = "result3"},
+    /* The dropout state is cuDNN's own generator, which these change without saying so. */
+    {"_cudnn_rnn", .unread = "dropout_state", .garbage = "result3"},
+    {"_cudnn_rnn_backward", .unread = "dropout_state"},
+    {"_cudnn_init_dropout_state", .garbage = "*"},
     {"_ctc_loss", .garbage = "result1"},
     {"rrelu_with_noise rrelu_with_noise_", .unread = "noise", .garbage = "noise"},
-    {"_scaled_dot_product_*_attention",
+    {"_efficient_attention_forward", .garbage = "logsumexp philox_*"},
+    {"_scaled_dot_product_*_attention _flash_attention_forward _cudnn_attention_forward",
      .garbage = "cum_seq_* philox_* rng_state unused debug_attn_mask log_sumexp"},
     {"quantized::*_prepack onednn::*_prepack", .garbage = "*"},
 

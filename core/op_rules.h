@@ -20,7 +20,7 @@ struct op_rule {
     uint32_t traits; /* enum op_trait */
     uint32_t flags;
     const char *unread;  /* arguments that are wholly overwritten, or give only a shape */
-    const char *writes;  /* arguments that it changes, unless `training` is false */
+    const char *writes;  /* arguments that it may change */
     const char *garbage; /* results that it leaves partly uninitialised */
 };
 

@@ -25,6 +25,7 @@ enum record_type {
     RECORD_SUMMARY,
     RECORD_INPUT,
     RECORD_SOURCE,
+    RECORD_RELINK,
     RECORD_NODE,
     RECORD_NOTICE,
     RECORD_META,
@@ -90,6 +91,11 @@ struct input_record {
 
 struct source_record {
     int64_t op, tensor, position;
+};
+
+/* A late digest has shown that these ops did not read `tensor`, but what replaced it. */
+struct relink_record {
+    int64_t first_op, last_op, tensor, replacement;
 };
 
 struct node_record {

@@ -85,3 +85,18 @@ bool tensor_is_dense(const struct tensor *tensor) {
     }
     return true;
 }
+
+struct tensor tensor_with_own_dims(const struct tensor *tensor, int64_t *dims) {
+    struct tensor copy = *tensor;
+    for (int dim = 0; dim < tensor->ndim; dim++) {
+        dims[dim] = tensor->shape[dim];
+        dims[tensor->ndim + dim] = tensor_stride(tensor, dim);
+    }
+    copy.shape = dims;
+    copy.strides = dims + tensor->ndim;
+    return copy;
+}
+
+size_t tensor_dims_bytes(const struct tensor *tensor) {
+    return 2 * (size_t)tensor->ndim * sizeof(int64_t);
+}

@@ -4,7 +4,13 @@
 
 #include "core/dtype.h"
 
+#include <stddef.h>
+
 enum { TENSOR_MAX_DIMS = 64, TENSOR_MAX_BLOCKS = 12 };
+
+/* The layout of memory that was hashed with whatever a framework's allocator had left round the
+ * tensor. Two such digests can differ between good runs. */
+#define PADDED_LAYOUT "whole block"
 
 enum device_kind { DEVICE_CPU, DEVICE_CUDA, DEVICE_OTHER };
 
@@ -45,5 +51,9 @@ struct extent tensor_extent(const struct tensor *tensor);
 bool tensor_is_row_major(const struct tensor *tensor);
 /* Whether the elements fill their extent, once each, in some order. Never for blocked tensors. */
 bool tensor_is_dense(const struct tensor *tensor);
+
+/* A copy whose shape and strides are in `dims`, which has room for tensor_dims_bytes. */
+struct tensor tensor_with_own_dims(const struct tensor *tensor, int64_t *dims);
+size_t tensor_dims_bytes(const struct tensor *tensor);
 
 #endif

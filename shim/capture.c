@@ -31,28 +31,23 @@ void capture_input(struct shim_op *op, const struct shim_operand *operand, bool 
         return;
     }
     const struct tensor *tensor = &operand->tensor;
-    int ndim = storable_dims(tensor);
-    struct kept_operand *kept = malloc(sizeof *kept + 2 * (size_t)ndim * sizeof *kept->dims);
+    struct tensor storable = *tensor;
+    storable.ndim = storable_dims(tensor);
+    struct kept_operand *kept = malloc(sizeof *kept + tensor_dims_bytes(&storable));
     if (!kept) {
         op->capturing = false;
         centre.notice(NOTICE_LOST, "memory ran out, so an op was not captured");
         return;
     }
     *kept = (struct kept_operand){.next = op->kept, .operand = *operand};
-    kept->readable = readable && !operand->part_count && ndim == tensor->ndim;
+    kept->readable = readable && !operand->part_count && storable.ndim == tensor->ndim;
     snprintf(kept->name, sizeof kept->name, "%s", operand->name ? operand->name : "");
-    for (int dim = 0; dim < ndim; dim++) {
-        kept->dims[dim] = tensor->shape[dim];
-        kept->dims[ndim + dim] = tensor_stride(tensor, dim);
-    }
+    kept->operand.tensor = tensor_with_own_dims(&storable, kept->dims);
     if (tensor->blocks) {
         kept->blocks = *tensor->blocks;
         kept->operand.tensor.blocks = &kept->blocks;
     }
     kept->operand.name = kept->name;
-    kept->operand.tensor.ndim = ndim;
-    kept->operand.tensor.shape = kept->dims;
-    kept->operand.tensor.strides = kept->dims + ndim;
     op->kept = kept;
     uint64_t form = form_hash(operand);
     op->signature = hash_bytes(op->signature, &form, sizeof form);

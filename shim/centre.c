@@ -3,6 +3,7 @@
 #include "shim/hashing.h"
 #include "shim/inputs.h"
 #include "shim/journal.h"
+#include "shim/late.h"
 #include "shim/number.h"
 #include "shim/outputs.h"
 #include "shim/scopes.h"
@@ -25,6 +26,24 @@ static bool active(void) {
 static bool inside_op(void) {
     const struct thread *thread = thread_peek();
     return thread && thread->op_depth > 0;
+}
+
+static bool inside_region(void) {
+    const struct thread *thread = thread_peek();
+    return thread && thread->region_depth > 0;
+}
+
+static void mute_cuda(bool mute) {
+    VISIT(visit);
+    if (visit.thread) {
+        visit.thread->cuda_muted = mute;
+    }
+}
+
+/* A launch in compiled code is listed under its region, as one in an op is under that op. */
+static bool is_under_region(const struct shim_op *op, const struct shim_op *parent,
+                            const struct thread *thread) {
+    return !parent && op->layer == LAYER_CUDA && thread->region_depth > 0;
 }
 
 /* What a glob may match. */
@@ -63,12 +82,21 @@ static void situate(struct shim_op *op, const struct shim_op *parent, const stru
     if (parent) {
         op->phase = parent->phase;
         op->place = parent->place;
+        op->is_tuning = parent->is_tuning;
         return;
     }
     /* Checkpointing runs modules again inside a grad node; those ops have a place of their own. */
     bool has_forward_op = node && node->place.file;
-    op->place = !has_forward_op || op->phase == PHASE_FORWARD ? scope_locate() : node->place;
-    op->place = has_forward_op && !op->place.module ? node->place : op->place;
+    bool has_own_place = !has_forward_op || op->phase == PHASE_FORWARD;
+    if (has_own_place || thread->region_depth > 0) {
+        op->place = scope_locate();
+    }
+    op->is_tuning = op->place.is_tuning;
+    if (op->is_tuning) {
+        op->place.is_tuning = false; /* a grad node may take this place over */
+    } else if (has_forward_op && !(has_own_place && op->place.module)) {
+        op->place = node->place;
+    }
     if (node) {
         op->phase = PHASE_BACKWARD;
     } else if (op->phase == PHASE_OTHER && op->place.module) {
@@ -113,6 +141,9 @@ static void record_begin(struct shim_op *op, const struct shim_op *parent, struc
         .parent = parent ? parent->id : 0,
         .node = node ? node->id : 0,
         .stack = stack ? stack_log(stack) : 0};
+    if (is_under_region(op, parent, thread)) {
+        record.parent = thread->region_op;
+    }
     journal_write(RECORD_OP_BEGIN, &record, sizeof record, NULL, 0);
 }
 
@@ -124,6 +155,9 @@ static struct shim_op *begin(const struct op_head *head) {
     struct thread *thread = visit.thread;
     if (!thread || thread->op_depth == MAX_OPEN_OPS) {
         centre.notice(NOTICE_LOST, "ops were nested too deeply, or memory ran out");
+        return NULL;
+    }
+    if (head->layer == LAYER_CUDA && thread->cuda_muted) {
         return NULL;
     }
     struct shim_op *op = &thread->ops[thread->op_depth++];
@@ -138,12 +172,18 @@ static struct shim_op *begin(const struct op_head *head) {
         return op;
     }
     situate(op, parent, thread);
+    /* A digest would spoil the timing, and so could change which kernel the job gets. */
+    if (op->is_tuning) {
+        centre.notice(NOTICE_INFO, "ops that a compiler ran to time its kernels are not recorded");
+        return op;
+    }
     const struct stack *stack = recording->options.stacks ? stack_take() : NULL;
     journal_lock();
     record_begin(op, parent, thread, stack);
     journal_unlock();
     stack_free(stack);
-    op->hashed = op->id && (!parent || !parent->id || recording->options.inner || op->keep);
+    bool is_inner = (parent && parent->id) || is_under_region(op, parent, thread);
+    op->hashed = op->id && (!is_inner || recording->options.inner || op->keep);
     op->traits |= op->hashed ? 0 : OP_LISTED;
     op->capturing = op->hashed && (op->keep || recording->options.verify) &&
                     !(op->traits & (OP_VIEW | OP_ALLOCATES));
@@ -151,6 +191,8 @@ static struct shim_op *begin(const struct op_head *head) {
 }
 
 static bool recorded(const struct shim_op *op) { return op && op->id; }
+
+static bool hashes(const struct shim_op *op) { return op && op->hashed; }
 
 static void input(struct shim_op *op, const struct shim_operand *operand) {
     if (op) {
@@ -176,6 +218,7 @@ static void run(struct shim_op *op, const char *attrs, const char *impl) {
         return;
     }
     VISIT(visit);
+    hashing_launch(visit.thread);
     char spare[48];
     attrs = within_limit(attrs, spare, sizeof spare);
     bool is_first_call = !op->start_ns;
@@ -218,8 +261,9 @@ static void end(struct shim_op *op, uint32_t traits) {
     VISIT(visit);
     struct thread *thread = visit.thread;
     capture_forget(op);
+    stop_clock(op);
+    hashing_launch(thread);
     if (op->id) {
-        stop_clock(op);
         struct op_end_record record = {op->id, op->start_ns ? op->end_ns - op->start_ns : 0,
                                        op->traits | traits};
         journal_lock();
@@ -242,6 +286,7 @@ static void region_begin(enum layer layer, const char *name) {
     VISIT(visit);
     if (visit.thread) {
         visit.thread->region_depth++;
+        visit.thread->region_op = id;
     }
     scope_cross_region(id);
 }
@@ -252,6 +297,20 @@ static void region_end(void) {
         thread->region_depth--;
     }
     scope_cross_region(scope_region());
+}
+
+/* Inside a region, the region takes the blame. */
+static int64_t writer_of(const struct shim_op *op) {
+    return op && !inside_region() ? op->id : scope_region();
+}
+
+static void wrote_anywhere(const struct shim_op *op) { scope_cross_region(writer_of(op)); }
+
+static void wrote_storage(const struct shim_op *op, const void *base) {
+    VISIT(visit);
+    journal_lock();
+    storages_note_write(base, writer_of(op));
+    journal_unlock();
 }
 
 static void notice(enum notice_kind kind, const char *message) {
@@ -275,8 +334,11 @@ static void meta(const char *key, const char *value) {
 const struct centre centre = {
     .active = active,
     .inside_op = inside_op,
+    .inside_region = inside_region,
+    .mute_cuda = mute_cuda,
     .begin = begin,
     .recorded = recorded,
+    .hashes = hashes,
     .input = input,
     .run = run,
     .output = output,
@@ -290,12 +352,14 @@ const struct centre centre = {
     .optimizer_end = scope_optimizer_end,
     .region_begin = region_begin,
     .region_end = region_end,
+    .wrote_anywhere = wrote_anywhere,
+    .wrote_storage = wrote_storage,
     .notice = notice,
     .meta = meta,
     .set_locator = scope_set_locator,
     .set_workers = hashing_set_workers,
     .set_device = hashing_set_device,
-    .summarised = hashing_summarised,
+    .summarised = late_deliver,
     .rule_for = op_rule_for,
     .rule_lists = op_rule_lists,
     .format_double = format_double,

@@ -1,7 +1,6 @@
 #include "shim/hashing.h"
 
 #include "shim/journal.h"
-#include "shim/thread.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -67,35 +66,64 @@ static const char *obstacle(const struct shim_operand *operand) {
     if (operand->flags & OPERAND_GARBAGE) {
         return GARBAGE_REASON;
     }
-    if (tensor->ndim > TENSOR_MAX_DIMS || operand->part_count > MAX_PARTS) {
+    if (tensor->ndim > TENSOR_MAX_DIMS) {
         return "it has more than 64 dimensions";
+    }
+    if (operand->part_count > MAX_PARTS) {
+        return "it has more than 8 parts";
     }
     if (tensor->dtype == DTYPE_UNKNOWN && !operand->part_count) {
         return "its dtype is unknown";
     }
-    if (tensor->device != DEVICE_CPU && (operand->part_count || !devices[tensor->device])) {
+    if (tensor->device != DEVICE_CPU && operand->part_count) {
+        centre.notice(NOTICE_LOST, "sparse and quantized tensors are hashed only on a CPU");
+        return "it is on a device that opsum cannot read";
+    }
+    if (tensor->device != DEVICE_CPU && !devices[tensor->device]) {
+        centre.notice(NOTICE_UNATTACHED,
+                      tensor->device == DEVICE_CUDA
+                          ? "GPU tensors are not hashed, as this opsum was built without CUDA; "
+                            "build it with the CUDA toolkit"
+                          : "tensors are not hashed on a device other than a CPU or a CUDA GPU");
         return "it is on a device that opsum cannot read";
     }
     return NULL;
 }
 
+/* Host memory has a device class only in tests. */
+static bool is_hashed_late(const struct shim_operand *operand) {
+    return devices[operand->tensor.device] && !operand->part_count && !operand->tensor.blocks;
+}
+
 void hash_now(const struct shim_operand *operand, struct outcome *outcome) {
     outcome->known = false;
     outcome->unhashed = obstacle(operand);
-    if (!outcome->unhashed && operand->tensor.device == DEVICE_CPU) {
+    if (!outcome->unhashed && !is_hashed_late(operand)) {
         outcome->known = operand->part_count ? digest_parts(operand, &outcome->summary)
                                              : digest_on_host(&operand->tensor, &outcome->summary);
         outcome->unhashed = outcome->known ? NULL : "memory ran out";
     }
 }
 
-void hash_later(const struct shim_operand *operand, const struct outcome *outcome, int64_t id) {
-    const struct device_class *device = devices[operand->tensor.device];
-    if (!outcome->known && !outcome->unhashed && device) {
-        const char *refusal = device->digest(operand, &recording->options.digest, (uint64_t)id);
-        if (refusal) {
-            hashing_summarised((uint64_t)id, NULL, refusal);
+const char *hash_later(const struct shim_operand *operand, uint64_t ticket) {
+    thread_peek()->has_digests_to_launch = true;
+    return devices[operand->tensor.device]->digest(operand, &recording->options.digest, ticket);
+}
+
+void hashing_launch(struct thread *thread) {
+    for (int kind = 0; thread->has_digests_to_launch && kind <= DEVICE_OTHER; kind++) {
+        const struct device_class *device = devices[kind];
+        if (device) {
+            device->launch();
         }
+    }
+    thread->has_digests_to_launch = false;
+}
+
+void hashing_written(const struct shim_operand *operand, bool holds_garbage) {
+    const struct device_class *device = devices[operand->tensor.device];
+    if (device && device->written && !operand->unhashed && !operand->part_count) {
+        device->written(operand, holds_garbage);
     }
 }
 
@@ -121,12 +149,10 @@ static int64_t log_reason(const char *unhashed) {
     return journal_text(unhashed);
 }
 
-void hashing_summarised(uint64_t ticket, const struct summary *summary, const char *unhashed) {
-    VISIT(visit);
-    journal_lock();
-    struct summary_record record = {(int64_t)ticket, summary ? 0 : log_reason(unhashed)};
-    journal_write(RECORD_SUMMARY, &record, sizeof record, summary, summary ? sizeof *summary : 0);
-    journal_unlock();
+void log_summary(int64_t tensor, const struct outcome *outcome) {
+    struct summary_record record = {tensor, log_reason(outcome->unhashed)};
+    journal_write(RECORD_SUMMARY, &record, sizeof record, &outcome->summary,
+                  outcome->known ? sizeof outcome->summary : 0);
 }
 
 int64_t log_tensor(struct tensor_record record, const struct outcome *outcome) {

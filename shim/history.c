@@ -10,14 +10,21 @@ enum { VALUES_PER_STORAGE = 1024 };
 
 _Static_assert(sizeof(struct value) + sizeof(int64_t[2 * TENSOR_MAX_DIMS]) <= POOL_LARGEST, "fits");
 
-static size_t value_bytes(int ndim) {
-    return sizeof(struct value) + 2 * (size_t)ndim * sizeof(int64_t);
+static size_t value_bytes(const struct region *region) {
+    return sizeof(struct value) + tensor_dims_bytes(&region->view);
+}
+
+void value_free_if_unused(struct value *value) {
+    if (value->is_forgotten && !value->first_late) {
+        pool_give_back(value, value_bytes(&value->region));
+    }
 }
 
 static void free_first(struct value **list) {
     struct value *value = *list;
     *list = value->older;
-    pool_give_back(value, value_bytes(value->region.view.ndim));
+    value->is_forgotten = true;
+    value_free_if_unused(value);
 }
 
 static void free_values(struct value **list) {
@@ -31,6 +38,27 @@ void history_clear(struct history *history) {
     garbage_reset(&history->garbage, 0, false);
 }
 
+static void distrust_values(struct history *history) {
+    for (struct value *value = history->newest; value; value = value->older) {
+        value->epoch = -1;
+    }
+    history->has_ends = false;
+}
+
+void history_note_write(struct history *history, int64_t writer) {
+    distrust_values(history);
+    garbage_reset(&history->garbage, history->garbage.size, false);
+    history->writer = writer;
+    history->writer_epoch = scope_epoch();
+}
+
+int64_t history_suspect(const struct history *history) {
+    if (history && history->writer && history->writer_epoch == scope_epoch()) {
+        return history->writer;
+    }
+    return scope_region();
+}
+
 void history_follow(struct history *history, const struct storage *storage) {
     if (history->base == storage->base && history->garbage.size == storage->size) {
         return;
@@ -41,11 +69,8 @@ void history_follow(struct history *history, const struct storage *storage) {
     if (storage->size != history->garbage.size) {
         garbage_resize(&history->garbage, storage->size);
     }
-    for (struct value *value = history->newest; value; value = value->older) {
-        value->epoch = -1;
-    }
+    distrust_values(history);
     history->base = storage->base;
-    history->has_ends = false;
 }
 
 static void read_ends(const struct history *history, uint64_t ends[2]) {
@@ -59,6 +84,7 @@ static void read_ends(const struct history *history, uint64_t ends[2]) {
 void history_restart(struct history *history, const struct shim_operand *operand, bool is_garbage) {
     free_values(&history->newest);
     garbage_reset(&history->garbage, operand->storage.size, is_garbage);
+    history->writer = 0;
     history->has_ends = is_garbage && operand->tensor.device == DEVICE_CPU && !operand->unhashed &&
                         history->base && operand->storage.size > 0;
     if (history->has_ends) {
@@ -102,7 +128,7 @@ static void supersede(struct history *history, enum value_kind kind, const struc
             continue;
         }
         if (touched && kind != VALUE_READING) {
-            value->has_md5 = value->pending = false;
+            value->is_intact = value->pending = false;
         }
         link = &value->older;
         count++;
@@ -112,24 +138,21 @@ static void supersede(struct history *history, enum value_kind kind, const struc
 
 struct value *history_add(struct history *history, enum value_kind kind,
                           const struct region *region, const struct outcome *outcome) {
-    int ndim = region->view.ndim;
-    struct value *value = pool_take(value_bytes(ndim));
+    static int64_t serial;
+    struct value *value = pool_take(value_bytes(region));
     if (!value) {
         free_values(&history->newest);
         return NULL;
     }
     *value = (struct value){.kind = kind,
                             .region = *region,
+                            .serial = ++serial,
                             .tensor_offset = region->offset,
                             .epoch = scope_epoch(),
+                            .is_intact = outcome->known,
                             .has_md5 = outcome->known,
                             .unhashed = outcome->unhashed != NULL};
-    for (int dim = 0; dim < ndim; dim++) {
-        value->dims[dim] = region->view.shape[dim];
-        value->dims[ndim + dim] = tensor_stride(&region->view, dim);
-    }
-    value->region.view.shape = value->dims;
-    value->region.view.strides = value->dims + ndim;
+    value->region.view = tensor_with_own_dims(&region->view, value->dims);
     if (outcome->known) {
         memcpy(value->md5, outcome->summary.md5, MD5_BYTES);
     }

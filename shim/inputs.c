@@ -2,6 +2,7 @@
 
 #include "shim/addresses.h"
 #include "shim/journal.h"
+#include "shim/late.h"
 #include "shim/scopes.h"
 #include "shim/storages.h"
 
@@ -25,12 +26,20 @@ struct read {
     struct input_record record;
     struct region region;
     struct shim_operand subject; /* what is hashed: the operand, or a value that it is a view of */
-    int64_t subject_tensor;
+    int64_t subject_tensor, subject_serial;
     struct outcome outcome;
+    struct late_digest *late; /* to be requested once the lock is free */
     int64_t dims[2 * TENSOR_MAX_DIMS];
 };
 
-static void link_to(struct read *read, const struct value *value) {
+static void note_reader(const struct read *read, struct value *value) {
+    if (read->op->id > value->last_reader) {
+        value->last_reader = read->op->id;
+    }
+}
+
+static void link_to(struct read *read, struct value *value) {
+    note_reader(read, value);
     bool equal = region_equals(&value->region, &read->region);
     read->record.tensor = value->tensor;
     read->record.offset = read->region.offset - value->tensor_offset;
@@ -39,20 +48,17 @@ static void link_to(struct read *read, const struct value *value) {
 }
 
 static void take_as_subject(struct read *read, const struct value *value) {
-    int ndim = value->region.view.ndim;
-    memcpy(read->dims, value->dims, 2 * (size_t)ndim * sizeof *read->dims);
-    read->subject.tensor = value->region.view;
+    read->subject.tensor = tensor_with_own_dims(&value->region.view, read->dims);
     read->subject.tensor.data = (const char *)read->operand->storage.base + value->region.offset;
-    read->subject.tensor.shape = read->dims;
-    read->subject.tensor.strides = read->dims + ndim;
     read->subject_tensor = value->tensor;
+    read->subject_serial = value->serial;
 }
 
 /* Logs the earlier writes that show through where the newest does not reach. */
 static void log_sources(const struct read *read, const struct value *newest) {
     int count = 0;
     bool covered = region_contains(&newest->region, &read->region);
-    for (const struct value *value = newest->older; value && !covered && count < MAX_SOURCES;
+    for (struct value *value = newest->older; value && !covered && count < MAX_SOURCES;
          value = value->older) {
         if (value->kind == VALUE_READING || !region_overlaps(&value->region, &read->region)) {
             continue;
@@ -60,6 +66,7 @@ static void log_sources(const struct read *read, const struct value *newest) {
         if (value->tensor) {
             struct source_record record = {read->op->id, value->tensor, read->record.position};
             journal_write(RECORD_SOURCE, &record, sizeof record, NULL, 0);
+            note_reader(read, value);
             count++;
         }
         covered = region_contains(&value->region, &read->region);
@@ -85,7 +92,8 @@ static enum plan choose_plan(struct read *read, struct history *history, bool di
     }
     /* A slice of a large value, such as a batch of a data set, is cheaper to hash alone. */
     int64_t view_bytes = read->region.end - read->region.begin;
-    if (contained && value->has_md5 && 2 * view_bytes >= value->region.end - value->region.begin) {
+    if (contained && value->is_intact &&
+        2 * view_bytes >= value->region.end - value->region.begin) {
         take_as_subject(read, value);
         return PLAN_CONFIRM;
     }
@@ -93,106 +101,126 @@ static enum plan choose_plan(struct read *read, struct history *history, bool di
     return PLAN_READING;
 }
 
-static int64_t log_subject(const struct read *read, enum tensor_kind kind, int64_t replaces) {
-    return log_tensor((struct tensor_record){.op = read->op->id,
-                                             .form = log_form(&read->subject),
-                                             .region = kind == TENSOR_OUTSIDE ? scope_region() : 0,
-                                             .replaces = replaces,
-                                             .kind = kind,
-                                             .position = read->record.position},
-                      &read->outcome);
+static struct tensor_record describe_subject(const struct read *read, enum tensor_kind kind,
+                                             const struct history *history) {
+    return (struct tensor_record){.op = read->op->id,
+                                  .form = log_form(&read->subject),
+                                  .region = kind == TENSOR_OUTSIDE ? history_suspect(history) : 0,
+                                  .kind = kind,
+                                  .position = read->record.position};
 }
 
-static int64_t add_outside(struct read *read, struct history *history, int64_t replaces) {
-    int64_t id = log_subject(read, TENSOR_OUTSIDE, replaces);
-    struct region region = region_of(&read->subject.tensor, read->operand->storage.base);
-    read->record.tensor = id;
-    read->record.read = 0;
-    read->record.offset = read->region.offset - region.offset;
-    read->record.whole = region_equals(&region, &read->region);
-    struct value *value = history && !read->outcome.unhashed
-                              ? history_add(history, VALUE_OUTSIDE, &region, &read->outcome)
-                              : NULL;
-    if (value) {
-        value->tensor = id;
+/* `value` stands for the new tensor in its history, and may be NULL. */
+static int64_t log_subject(struct read *read, struct tensor_record record, struct value *value) {
+    int64_t id = log_tensor(record, &read->outcome);
+    if (outcome_is_late(&read->outcome)) {
+        read->late = late_expect(id, value);
     }
     return id;
 }
 
-static int64_t add_reading(struct read *read, struct history *history) {
-    read->record.read = log_subject(read, TENSOR_READ, 0);
+static void add_outside(struct read *read, struct history *history, int64_t replaces) {
+    struct tensor_record record = describe_subject(read, TENSOR_OUTSIDE, history);
+    record.replaces = replaces;
+    struct region region = region_of(&read->subject.tensor, read->operand->storage.base);
+    struct value *value = history && !read->outcome.unhashed
+                              ? history_add(history, VALUE_OUTSIDE, &region, &read->outcome)
+                              : NULL;
+    read->record.tensor = log_subject(read, record, value);
+    read->record.read = 0;
+    read->record.offset = read->region.offset - region.offset;
+    read->record.whole = region_equals(&region, &read->region);
+    if (value) {
+        value->tensor = read->record.tensor;
+    }
+}
+
+static void add_reading(struct read *read, struct history *history) {
     struct value *value =
         history ? history_add(history, VALUE_READING, &read->region, &read->outcome) : NULL;
+    read->record.read = log_subject(read, describe_subject(read, TENSOR_READ, history), value);
     if (value) {
         value->tensor = read->record.tensor;
         value->tensor_offset = read->region.offset - read->record.offset;
         value->read = read->record.read;
     }
-    return read->record.read;
 }
 
-static int64_t confirm(struct read *read, struct history *history) {
+/* The value that was taken as the subject, unless another thread has written there since. */
+static struct value *find_subject(const struct read *read, const struct history *history) {
     struct value *value = history ? history_find(history, &read->region) : NULL;
-    if (!value || value->tensor != read->subject_tensor || !read->outcome.known) {
-        return 0;
-    }
-    if (memcmp(value->md5, read->outcome.summary.md5, MD5_BYTES) == 0) {
-        value->epoch = scope_epoch();
-        return 0;
-    }
-    return add_outside(read, history, value->tensor);
+    return value && value->serial == read->subject_serial ? value : NULL;
 }
 
-static int64_t link_by_address(struct read *read) {
-    int64_t added = 0;
+static void confirm(struct read *read, struct history *history) {
+    struct value *value = find_subject(read, history);
+    if (!value || read->outcome.unhashed) {
+        return;
+    }
+    link_to(read, value); /* a late digest may have replaced its tensor meanwhile */
+    if (outcome_is_late(&read->outcome)) {
+        read->late = late_expect_check(value, describe_subject(read, TENSOR_OUTSIDE, history));
+    } else if (memcmp(value->md5, read->outcome.summary.md5, MD5_BYTES) != 0) {
+        add_outside(read, history, value->tensor);
+        return;
+    }
+    value->epoch = scope_epoch();
+}
+
+static void link_by_address(struct read *read) {
     read->record.whole = true;
     read->record.tensor = addresses_find(&read->subject, &read->outcome);
     if (!read->record.tensor) {
-        added = read->record.tensor = log_subject(read, TENSOR_OUTSIDE, 0);
+        read->record.tensor = log_subject(read, describe_subject(read, TENSOR_OUTSIDE, NULL), NULL);
     } else if (!read->outcome.known) {
-        added = read->record.read = log_subject(read, TENSOR_READ, 0);
+        read->record.read = log_subject(read, describe_subject(read, TENSOR_READ, NULL), NULL);
     }
     addresses_remember(&read->subject, &read->outcome, read->record.tensor);
-    return added;
 }
 
-/* Returns the tensor that it added, if any. */
-static int64_t carry_out(struct read *read, enum plan plan) {
-    struct history *history = history_of(read->operand, &read->region);
-    read->record.rehashed = (int16_t)!read->outcome.unhashed;
-    switch (plan) {
-    case PLAN_BY_ADDRESS:
-        return link_by_address(read);
-    case PLAN_CONFIRM:
-        return confirm(read, history);
-    case PLAN_READING:
-        return add_reading(read, history);
-    default:
-        return add_outside(read, history, 0);
+static void complete(struct read *read, struct history *history) {
+    struct value *value = find_subject(read, history);
+    if (outcome_is_late(&read->outcome)) {
+        read->late = late_expect(read->subject_tensor, value);
+    } else {
+        log_summary(read->subject_tensor, &read->outcome);
     }
-}
-
-static void complete(struct read *read) {
-    const struct outcome *outcome = &read->outcome;
-    hash_later(&read->subject, outcome, read->subject_tensor);
-    if (outcome->known || outcome->unhashed) {
-        hashing_summarised((uint64_t)read->subject_tensor,
-                           outcome->known ? &outcome->summary : NULL, outcome->unhashed);
+    if (value && read->outcome.known) {
+        value->is_intact = value->has_md5 = true;
+        memcpy(value->md5, read->outcome.summary.md5, MD5_BYTES);
     }
-    journal_lock();
-    struct history *history = history_of(read->operand, &read->region);
-    struct value *value = history ? history_find(history, &read->region) : NULL;
-    if (value && value->tensor == read->subject_tensor && outcome->known) {
-        value->has_md5 = true;
+    if (value && !read->outcome.unhashed) {
         value->epoch = scope_epoch();
-        memcpy(value->md5, outcome->summary.md5, MD5_BYTES);
     }
-    journal_unlock();
 }
 
 static void log_input(struct read *read) {
     read->record.form = log_form(read->operand);
     journal_write(RECORD_INPUT, &read->record, sizeof read->record, NULL, 0);
+}
+
+static void carry_out(struct read *read, enum plan plan) {
+    hash_now(&read->subject, &read->outcome);
+    read->late = NULL;
+    journal_lock();
+    struct history *history = history_of(read->operand, &read->region);
+    if (plan == PLAN_COMPLETE) {
+        complete(read, history);
+    } else if (plan == PLAN_BY_ADDRESS) {
+        link_by_address(read);
+    } else if (plan == PLAN_CONFIRM) {
+        confirm(read, history);
+    } else if (plan == PLAN_READING) {
+        add_reading(read, history);
+    } else {
+        add_outside(read, history, 0);
+    }
+    if (plan != PLAN_COMPLETE) {
+        read->record.rehashed = (int16_t)!read->outcome.unhashed;
+        log_input(read);
+    }
+    journal_unlock();
+    late_request(read->late, &read->subject);
 }
 
 static enum plan plan_read(struct read *read, bool distrust) {
@@ -226,19 +254,11 @@ bool input_link(struct shim_op *op, const struct shim_operand *operand, bool dis
     read.record = (struct input_record){.op = op->id, .position = op->input_count};
     distrust = distrust || recording->options.all_inputs;
     enum plan plan;
-    while ((plan = plan_read(&read, distrust)) == PLAN_COMPLETE) {
-        hash_now(&read.subject, &read.outcome);
-        complete(&read);
-    }
-    if (plan != PLAN_DONE) {
-        hash_now(&read.subject, &read.outcome);
-        journal_lock();
-        int64_t added = carry_out(&read, plan);
-        log_input(&read);
-        journal_unlock();
-        if (added) {
-            hash_later(&read.subject, &read.outcome, added);
+    do {
+        plan = plan_read(&read, distrust);
+        if (plan != PLAN_DONE) {
+            carry_out(&read, plan);
         }
-    }
+    } while (plan == PLAN_COMPLETE);
     return op->hashed && !read.subject.unhashed;
 }

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Forgetting only costs a repeated row, and keeps memory flat. */
@@ -185,6 +186,29 @@ int64_t journal_new_op(void) {
                          __ATOMIC_RELAXED);
     }
     return kept ? journal.op_count : 0;
+}
+
+void journal_count_late(bool finished) {
+    struct log_header *header = journal.log.header;
+    if (header && finished) {
+        header->late_finished++;
+    } else if (header) {
+        header->late_started++;
+    }
+}
+
+void journal_await_late(void) {
+    enum { PATIENCE_MS = 2000 };
+    const struct log_header *header = journal.log.header;
+    if (!header || header->process.pid != getpid()) {
+        return;
+    }
+    int64_t started = header->late_started;
+    for (int idle_ms = 0; header->late_finished < started && idle_ms < PATIENCE_MS;) {
+        int64_t finished = header->late_finished;
+        nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+        idle_ms = header->late_finished == finished ? idle_ms + 1 : 0;
+    }
 }
 
 static bool make_room(uint64_t bytes) {

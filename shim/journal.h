@@ -28,6 +28,11 @@ void journal_unlock(void);
 bool journal_writable(void);
 /* Counts an op that the options chose. Returns its id, or 0 if it is lost. */
 int64_t journal_new_op(void);
+/* Counts a late digest as it starts, and as it finishes. */
+void journal_count_late(bool finished);
+/* Without the lock, even in a signal handler: waits for those that have started, for as long as
+ * they keep coming. */
+void journal_await_late(void);
 /* Gives up: all later ops are lost. */
 void journal_lose(enum log_loss loss);
 

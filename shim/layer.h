@@ -10,6 +10,9 @@
  *     op = begin(head);  input(op, ...)...;  run(op, attrs, impl);
  *     ...the real work...
  *     output(op, ...)...;  end(op, traits);
+ *
+ * A device's tensors are read late, so inputs must stay as they are until `run`, and outputs until
+ * `end`.
  */
 #ifndef OPSUM_SHIM_LAYER_H
 #define OPSUM_SHIM_LAYER_H
@@ -24,6 +27,7 @@
 struct place {
     const char *module, *file;
     int line;
+    bool is_tuning; /* a compiler is timing kernels, to choose one: this is not the job's work */
 };
 
 struct op_head {
@@ -76,11 +80,16 @@ struct shim_operand {
     void *stream; /* for a device tensor: the stream that the op runs on */
 };
 
-/* Reads tensors that are not in host memory. Each returns NULL, or why it could not. */
+/* Reads tensors that are not in host memory. A function that returns text returns NULL, or why it
+ * could not. */
 struct device_class {
-    /* Starts the digest and returns. Later, from any thread, it calls `summarised` once. */
+    /* Asks for a digest. Unless it refuses, it calls `summarised` once, from any thread. */
     const char *(*digest)(const struct shim_operand *operand, const struct digest_options *options,
                           uint64_t ticket);
+    /* Starts all that this thread has asked for: an op's inputs at `run`, its outputs at `end`. */
+    void (*launch)(void);
+    /* Hears of every output, hashed or not. May be NULL. */
+    void (*written)(const struct shim_operand *operand, bool holds_garbage);
     /* As digest_stream. May wait for the stream. */
     const char *(*stream)(const struct shim_operand *operand,
                           bool (*sink)(void *context, const void *bytes, int64_t size),
@@ -97,12 +106,18 @@ struct centre {
     bool (*active)(void);
     /* Whether an op is open on this thread. */
     bool (*inside_op)(void);
+    /* Whether compiled code is running on it. */
+    bool (*inside_region)(void);
+    /* While this is on, the thread's CUDA calls are no ops. */
+    void (*mute_cuda)(bool mute);
 
     /* NULL when inactive. Every function below accepts that, and does nothing. */
     struct shim_op *(*begin)(const struct op_head *head);
     /* False for an op that the options leave out. Its attrs may then be NULL, but a framework
      * still names its inputs and outputs, so that later readers know what was written. */
     bool (*recorded)(const struct shim_op *op);
+    /* Whether its tensors get digests. */
+    bool (*hashes)(const struct shim_op *op);
     void (*input)(struct shim_op *op, const struct shim_operand *operand);
     /* `attrs` is a JSON object. Either may be NULL, and a second call may fill it in. */
     void (*run)(struct shim_op *op, const char *attrs, const char *impl);
@@ -125,6 +140,11 @@ struct centre {
     /* Compiled code. It is listed as one opaque op, and blamed for values that appear in it. */
     void (*region_begin)(enum layer layer, const char *name);
     void (*region_end)(void);
+    /* The open op, which may be NULL, has run kernels that may have written anywhere... */
+    void (*wrote_anywhere)(const struct shim_op *op);
+    /* ...or to the framework's storage that starts at `base`. What is next read there is hashed
+     * again, and the op is blamed for any change. */
+    void (*wrote_storage)(const struct shim_op *op, const void *base);
 
     /* Counts one occurrence. A NOTICE_UNATTACHED is also printed, once. */
     void (*notice)(enum notice_kind kind, const char *message);

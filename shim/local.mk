@@ -12,6 +12,8 @@ SHIM_FILES += \
 	shim/inputs.c shim/inputs.h \
 	shim/journal.c shim/journal.h \
 	shim/json.c shim/json.h \
+	shim/late.c shim/late.h \
+	shim/late_cpu.c shim/late_cpu.h \
 	shim/libraries.c shim/libraries.h \
 	shim/number.c shim/number.h \
 	shim/outputs.c shim/outputs.h \

@@ -2,6 +2,7 @@
 
 #include "shim/addresses.h"
 #include "shim/journal.h"
+#include "shim/late.h"
 #include "shim/storages.h"
 
 void output_reset(const struct shim_operand *operand) {
@@ -12,6 +13,7 @@ void output_reset(const struct shim_operand *operand) {
         history_restart(history, operand, operand->flags & OPERAND_FRESH);
     }
     journal_unlock();
+    hashing_written(operand, operand->flags & OPERAND_FRESH);
 }
 
 static bool holds_garbage(const struct shim_op *op, const struct shim_operand *operand) {
@@ -29,15 +31,16 @@ static bool holds_garbage(const struct shim_op *op, const struct shim_operand *o
     return remains;
 }
 
-static void remember(const struct shim_operand *operand, const struct outcome *outcome, int64_t id,
-                     bool is_garbage) {
+/* Returns the value that it added, if any. */
+static struct value *remember(const struct shim_operand *operand, const struct outcome *outcome,
+                              int64_t id, bool is_garbage) {
     struct region region;
     struct history *history = history_of(operand, &region);
     if (!history) {
         if (id) {
             addresses_remember(operand, outcome, id);
         }
-        return;
+        return NULL;
     }
     /* A partial write adds no garbage, and the bytes that it did initialise are not known. */
     if (!is_garbage || !(operand->flags & OPERAND_PARTIAL)) {
@@ -48,10 +51,12 @@ static void remember(const struct shim_operand *operand, const struct outcome *o
         value->tensor = id;
         value->pending = id && operand->flags & OPERAND_PENDING;
     }
+    return value;
 }
 
 bool output_write(const struct shim_op *op, const struct shim_operand *operand) {
     if (!op->hashed && !operand->storage.key) {
+        hashing_written(operand, false);
         return false;
     }
     bool is_garbage = holds_garbage(op, operand);
@@ -71,10 +76,11 @@ bool output_write(const struct shim_op *op, const struct shim_operand *operand) 
                                                .position = op->output_count},
                         &outcome);
     }
-    remember(operand, &outcome, id, is_garbage);
+    struct value *value = remember(operand, &outcome, id, is_garbage);
+    bool is_late = id && !is_pending && outcome_is_late(&outcome);
+    struct late_digest *late = is_late ? late_expect(id, value) : NULL;
     journal_unlock();
-    if (id && !is_pending) {
-        hash_later(operand, &outcome, id);
-    }
+    late_request(late, operand);
+    hashing_written(operand, is_garbage);
     return id && !is_pending && !outcome.unhashed;
 }

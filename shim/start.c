@@ -7,6 +7,7 @@
 #include "shim/cuda/layer.h"
 #include "shim/environment.h"
 #include "shim/journal.h"
+#include "shim/late_cpu.h"
 #include "shim/pool.h"
 #include "shim/scopes.h"
 #include "shim/spawn.h"
@@ -34,6 +35,7 @@ static void after_fork(void) {
     pool_forked();
     addresses_forked();
     hashing_forked();
+    late_cpu_start();
     capture_forked();
     errno = saved_errno;
 }
@@ -47,6 +49,7 @@ static void at_exit(int status, void *unused) {
 
 /* Shells and Python's multiprocessing leave this way. */
 EXPORTED void _exit(int status) {
+    journal_await_late();
     journal_exit(status);
     if (next_exit) {
         next_exit(status);
@@ -90,6 +93,7 @@ static void set_up(void) {
     }
     pthread_atfork(NULL, NULL, after_fork);
     on_exit(at_exit, NULL);
+    late_cpu_start();
 #ifdef HAVE_CUDA
     cuda_layer_start();
 #endif

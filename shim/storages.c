@@ -19,6 +19,7 @@ struct known_storage {
 
 static struct {
     struct table by_key;
+    struct table writers; /* by the storage's base, until its history is next asked for */
     struct known_storage *young[YOUNG_COUNT], *first_old, *last_old;
     int64_t added_count;
 } known;
@@ -99,6 +100,22 @@ static struct known_storage *add(const struct storage *storage, struct thread *t
     return entry->pointer = *young = added;
 }
 
+void storages_note_write(const void *base, int64_t writer) {
+    struct table_entry *entry = table_get(&known.writers, (uintptr_t)base);
+    if (entry) {
+        entry->number = writer;
+    }
+}
+
+static void apply_noted_write(struct history *history) {
+    const struct table_entry *entry =
+        known.writers.count > 0 ? table_find(&known.writers, (uintptr_t)history->base) : NULL;
+    if (entry) {
+        history_note_write(history, entry->number);
+        table_remove(&known.writers, (uintptr_t)history->base);
+    }
+}
+
 struct history *history_of(const struct shim_operand *operand, struct region *region) {
     const struct storage *storage = &operand->storage;
     struct thread *thread = thread_peek();
@@ -117,6 +134,7 @@ struct history *history_of(const struct shim_operand *operand, struct region *re
         hold(found, storage);
     }
     history_follow(&found->history, storage);
+    apply_noted_write(&found->history);
     *region = region_of(&operand->tensor, storage->base);
     return &found->history;
 }

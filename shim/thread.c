@@ -46,7 +46,7 @@ void thread_forked(void) {
         return;
     }
     thread->lane = NULL;
-    thread->last_op = 0;
+    thread->last_op = thread->region_op = 0;
     thread->api.number = -1;
     for (int i = 0; i < MAX_OPEN_OPS; i++) {
         thread->ops[i].id = 0;

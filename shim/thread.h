@@ -19,7 +19,7 @@ struct shim_op {
     enum phase phase;
     uint32_t traits;
     struct place place;
-    bool skipped, hashed, reads_garbage;
+    bool skipped, hashed, reads_garbage, is_tuning;
     int input_count, output_count;
     int64_t start_ns, end_ns;
 
@@ -78,6 +78,8 @@ struct thread {
     struct open_node nodes[MAX_OPEN_NODES];
     int node_depth, optimizer_depth;
     int region_depth;
+    int64_t region_op;
+    bool cuda_muted, has_digests_to_launch;
 
     int freed_count;
     struct held_storage freed[MAX_FREED_STORAGES]; /* until storages_release */

@@ -12,6 +12,8 @@ static const struct {
     {"libtensorflow_framework.so", "TensorFlow"},
     {"libonnxruntime.so", "ONNX Runtime"},
     {"onnxruntime_pybind11_state.", "ONNX Runtime"},
+    {"libjax_common.so", "JAX"},
+    {"xla_extension.so", "JAX"},
 };
 
 void untraced_library_loaded(const struct library *library) {

@@ -208,21 +208,26 @@ static void take_tensor(struct store *store, struct ingest *ingest, struct curso
                            ID_OR_NONE(tensor->region),
                            ID_OR_NONE(tensor->replaces)};
     int slot = add_row(store, &ingest->tensors, &tensor_table, row, COUNT_OF(row));
+    ingest->last_tensor = tensor->id;
     const struct summary *summary = summary_in(body);
     struct summary *kept = &ingest->summaries[ingest->tensors.count - 1];
     bind_summary(ingest->tensors.statement, slot,
                  summary ? memcpy(kept, summary, sizeof *kept) : NULL);
 }
 
+/* Tensors are numbered in turn, so the batch holds the last few, and no others. */
 static void take_summary(struct store *store, struct ingest *ingest, struct cursor *body) {
     TAKE(late, summary_record);
-    if (late) {
-        batch_flush(store, &ingest->tensors);
-        sqlite3_stmt *statement =
-            store_query(store, ingest_sql, "summary", "in", ID(late->tensor), ID(late->unhashed));
-        bind_summary(statement, 3, summary_in(body));
-        store_run(store, statement);
+    if (!late) {
+        return;
     }
+    if ((uint64_t)ingest->last_tensor - (uint64_t)late->tensor < (uint64_t)ingest->tensors.count) {
+        batch_flush(store, &ingest->tensors);
+    }
+    sqlite3_stmt *statement =
+        store_query(store, ingest_sql, "summary", "in", ID(late->tensor), ID(late->unhashed));
+    bind_summary(statement, 3, summary_in(body));
+    store_run(store, statement);
 }
 
 static void take_input(struct store *store, struct ingest *ingest, struct cursor *body) {
@@ -239,6 +244,16 @@ static void take_source(struct store *store, struct ingest *ingest, struct curso
     TAKE(source, source_record);
     if (source) {
         WRITE("source", "iii", ID(source->op), source->position, ID(source->tensor));
+    }
+}
+
+static void take_relink(struct store *store, struct ingest *ingest, struct cursor *body) {
+    static const char *const queries[] = {"relink_inputs", "relink_sources"};
+    TAKE(relink, relink_record);
+    batch_flush(store, &ingest->inputs);
+    for (int64_t i = 0; relink && i < COUNT_OF(queries); i++) {
+        WRITE(queries[i], "iiii", ID(relink->first_op), ID(relink->last_op), ID(relink->tensor),
+              ID(relink->replacement));
     }
 }
 
@@ -278,7 +293,7 @@ void ingest_record(struct store *store, struct ingest *ingest, enum record_type 
         [RECORD_TENSOR] = take_tensor, [RECORD_SUMMARY] = take_summary,
         [RECORD_INPUT] = take_input,   [RECORD_SOURCE] = take_source,
         [RECORD_NODE] = take_node,     [RECORD_NOTICE] = take_notice,
-        [RECORD_META] = take_meta,
+        [RECORD_META] = take_meta,     [RECORD_RELINK] = take_relink,
     };
     if (takers[type]) {
         takers[type](store, ingest, body);

@@ -20,6 +20,7 @@ struct ingest {
     ARRAY(struct open_op) open; /* held back, so that most ops are written once */
     struct batch ops, tensors, inputs;
     struct summary summaries[BATCH_ROWS]; /* of the batch of tensors */
+    int64_t last_tensor;
 };
 
 /* The id in the trace of one of the process's serial numbers; 0 for 0. */

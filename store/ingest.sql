@@ -23,6 +23,12 @@ WHERE id = ?1;
 -- name: source
 INSERT OR IGNORE INTO source_rows VALUES (?, ?, ?);
 
+-- name: relink_inputs
+UPDATE input_rows SET tensor_id = ?4 WHERE op_id BETWEEN ?1 AND ?2 AND tensor_id = ?3;
+
+-- name: relink_sources
+UPDATE OR IGNORE source_rows SET tensor_id = ?4 WHERE op_id BETWEEN ?1 AND ?2 AND tensor_id = ?3;
+
 -- name: node
 INSERT OR IGNORE INTO grad_node_rows VALUES (?, ?, ?, ?, ?);
 

@@ -86,7 +86,8 @@ static void parse_shared(enum shared_table table, sqlite3_stmt *row, struct shar
             .shape = text_key(column_text(row, 2)),
             .strides = strides_key(column_text(row, 2), column_text(row, 3), column_text(row, 4)),
             .bytes = sqlite3_column_int64(row, 5),
-            .contiguous = text_key(column_text(row, 4)) == text_key("contiguous")};
+            .contiguous = text_key(column_text(row, 4)) == text_key("contiguous"),
+            .padded = text_key(column_text(row, 4)) == text_key(PADDED_LAYOUT)};
     } else {
         shared->text = text_key(column_text(row, 0));
     }

@@ -17,7 +17,7 @@ struct form_keys {
     uint64_t name, dtype, shape;
     uint64_t strides; /* with the layout, and without dimensions of size 1 */
     int64_t bytes;
-    bool contiguous;
+    bool contiguous, padded;
 };
 
 /* A row of tensor_rows. The ops that use it share it. */

@@ -39,12 +39,12 @@ static void check_launches(struct findings *findings) {
                loads(CUDA_ROOT "/lib64/libcupti.so") ||
                loads(CUDA_ROOT "/extras/CUPTI/lib64/libcupti.so")) {
         note_finding(findings, SUBJECT_CUDA, HEALTH_UNPROVEN,
-                     copy_text("a driver and CUPTI are installed; `make check-gpu` tries them"));
+                     copy_text("a driver and CUPTI are installed; the GPU kit tries them"));
     } else {
         note_finding(
             findings, SUBJECT_CUDA, HEALTH_UNPROVEN,
-            copy_text("launches are listed only if the job brings its own libcupti; else add its "
-                      "folder to LD_LIBRARY_PATH"));
+            copy_text("launches are listed only if the job has a libcupti, as from pip; else add "
+                      "its folder to LD_LIBRARY_PATH"));
     }
 }
 #else

@@ -127,6 +127,11 @@ void add_caveats(json_t *caveats, const struct roster *roster) {
             add_sentence(caveats, "The job ran compiled code. Its values were compared only where "
                                   "traced ops read them.");
         }
+        if (store_has_row(store, store_query(store, limits_sql, "unlisted_launches", ""))) {
+            add_sentence(caveats,
+                         "CUDA launches were not traced, so a kernel that the job launched "
+                         "itself was not seen.");
+        }
     }
     for (int64_t i = 0; i < roster->processes.count; i++) {
         const struct process *process = &roster->processes.items[i];

@@ -9,3 +9,6 @@ WHERE parent_id IS NULL AND (ending = 'signal' OR ending IS NULL);
 
 -- name: opaque
 SELECT 1 FROM notice_rows WHERE kind = 'opaque';
+
+-- name: unlisted_launches
+SELECT 1 FROM notice_rows WHERE kind = 'info' AND message LIKE 'CUDA launches are not traced:%';

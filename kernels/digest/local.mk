@@ -22,16 +22,20 @@ libcommon_a_SOURCES += \
 	kernels/digest/avx2/transpose.c
 endif
 
-GPU_DIGEST_BODIES = kernels/digest/cuda/copy.h kernels/digest/cuda/tiles.h
+GPU_DIGEST_BODIES = kernels/digest/cuda/device.h kernels/digest/cuda/job.h \
+	kernels/digest/cuda/load.h kernels/digest/cuda/statistics.h kernels/digest/cuda/tiles.h
 EXTRA_DIST += kernels/digest/cuda/kernels.cu
 
 if HAVE_CUDA
 libcommon_a_SOURCES += $(GPU_DIGEST_BODIES) \
 	core/cuda_driver.c core/cuda_driver.h \
 	kernels/digest/cuda/arena.c kernels/digest/cuda/arena.h \
+	kernels/digest/cuda/batch.c kernels/digest/cuda/batch.h \
 	kernels/digest/cuda/errand.c kernels/digest/cuda/errand.h \
 	kernels/digest/cuda/gpu_digest.c kernels/digest/cuda/gpu_digest.h \
+	kernels/digest/cuda/group_memory.c kernels/digest/cuda/group_memory.h \
 	kernels/digest/cuda/pending.c kernels/digest/cuda/pending.h \
+	kernels/digest/cuda/source.c kernels/digest/cuda/source.h \
 	kernels/digest/cuda/station.c kernels/digest/cuda/station.h
 
 # Without fused multiply-add a device rounds as the host does. Uncompressed, the PTX can be read by

@@ -12,6 +12,7 @@
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 static void *from_driver, *from_torch;
 static bool has_torch;
+static atomic_bool has_framework;
 
 /* Ranges that overlap are equal. */
 static int compare(const void *left, const void *right) {
@@ -72,6 +73,47 @@ struct allocation *allocations_find(CUdeviceptr address, CUcontext context) {
     bool is_here = cuda.cuCtxGetDevice(&current) == CUDA_SUCCESS &&
                    cuda.cuDeviceGet(&own, found->device) == CUDA_SUCCESS && own == current;
     return is_here ? found : NULL;
+}
+
+bool allocation_is_padded(const struct allocation *allocation) {
+    if (allocation->kind == ALLOCATION_BLOCK) {
+        return allocation->defined_size == 0;
+    }
+    return has_framework;
+}
+
+static bool fills_storage(const struct shim_operand *operand) {
+    return operand->tensor.data == operand->storage.base && tensor_is_dense(&operand->tensor) &&
+           tensor_bytes(&operand->tensor) == operand->storage.size;
+}
+
+int64_t allocations_note_output(const struct shim_operand *operand, bool holds_garbage) {
+    const struct storage *storage = &operand->storage;
+    if (storage->key && !has_framework) {
+        has_framework = true;
+    }
+    allocations_hold();
+    struct allocation *allocation =
+        find_in(has_torch ? &from_torch : &from_driver, (CUdeviceptr)operand->tensor.data, 1);
+    int64_t serial = allocation ? allocation->serial : 0;
+    if (allocation && holds_garbage) {
+        allocation->defined_size = 0;
+    } else if (allocation) {
+        allocation->written = true;
+        if (storage->key && allocation->base == (CUdeviceptr)storage->base &&
+            storage->size <= allocation->size && fills_storage(operand)) {
+            allocation->dtype = operand->tensor.dtype;
+            allocation->defined_size = storage->size;
+        }
+    }
+    allocations_let_go();
+    return serial;
+}
+
+/* Another thread may have been changing the trees, so they are left behind rather than freed. */
+void allocations_forked(void) {
+    lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    from_driver = from_torch = NULL;
 }
 
 /* They stay listed until their addresses are used again, but match no context. */

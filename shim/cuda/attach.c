@@ -3,8 +3,11 @@
 #include "kernels/digest/cuda/errand.h"
 #include "kernels/digest/cuda/gpu_digest.h"
 #include "shim/cuda/allocations.h"
+#include "shim/cuda/cupti_search.h"
 #include "shim/cuda/interpose.h"
 #include "shim/cuda/ops.h"
+#include "shim/cuda/parameters.h"
+#include "shim/cuda/settings.h"
 #include "shim/environment.h"
 
 #include <dlfcn.h>
@@ -15,20 +18,18 @@
 #include <string.h>
 
 #define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
-#define MODE_VARIABLE "OPSUM_CUDA_LAUNCHES"
+
+enum attachment { ATTACHMENT_AWAITED, ATTACHMENT_MADE, ATTACHMENT_GIVEN_UP };
 
 static const struct hook *hooks[CUPTI_DRIVER_TRACE_CBID_SIZE];
+static _Atomic enum attachment attachment;
 static bool wanted;
 static char shim_path[PATH_MAX];
 
-static bool mode_is(const char *mode) {
-    const char *value = environment_get(MODE_VARIABLE);
-    return value && strcmp(value, mode) == 0;
-}
-
-/* Under PyTorch only the launches inside its ops go unlisted, and its tensors are still hashed. */
+/* Under PyTorch only the launches go unlisted, and its tensors are still hashed. */
 static void give_up(const char *reason) {
     char message[512], path[PATH_MAX];
+    attachment = ATTACHMENT_GIVEN_UP;
     snprintf(message, sizeof message, "CUDA launches are not traced: %s", reason);
     centre.notice(find_loaded_library("libc10.so", path) ? NOTICE_INFO : NOTICE_UNATTACHED,
                   message);
@@ -36,33 +37,42 @@ static void give_up(const char *reason) {
 
 void attach_prepare(void) {
     Dl_info shim;
-    wanted = !mode_is("off") && dladdr((void *)attach_prepare, &shim) &&
+    wanted = cuda_settings.launches != LAUNCHES_OFF && dladdr((void *)attach_prepare, &shim) &&
              realpath(shim.dli_fname, shim_path);
     if (wanted && !environment_get(INJECTION_VARIABLE)) {
         environment_set(INJECTION_VARIABLE, shim_path);
     }
-    if (mode_is("helper")) {
+    if (cuda_settings.launches == LAUNCHES_HELPER) {
         errand_prefer_helper();
     }
 }
 
 void attach_driver_loaded(void) {
     const char *injected = environment_get(INJECTION_VARIABLE);
-    if (mode_is("off")) {
-        give_up(MODE_VARIABLE " is off");
+    if (cuda_settings.launches == LAUNCHES_OFF) {
+        give_up(LAUNCHES_VARIABLE " is off");
     } else if (!injected || strcmp(injected, shim_path) != 0) {
         give_up("another tool has changed " INJECTION_VARIABLE "; record without it");
-    } else if (environment_get(MODE_VARIABLE) && !mode_is("helper") && !mode_is("callback")) {
-        centre.notice(NOTICE_INFO, MODE_VARIABLE " is ignored; use callback, helper or off");
     }
 }
+
+void attach_check(void) {
+    if (attachment == ATTACHMENT_AWAITED) {
+        give_up("the driver did not start opsum; does the job change " INJECTION_VARIABLE "?");
+    }
+}
+
+bool attach_is_listening(void) { return attachment == ATTACHMENT_MADE; }
 
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource) {
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         allocations_forget_context(resource->context);
         gpu_forget_context(resource->context);
+        parameters_forget();
     } else if (id == CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING) {
         stream_forget(resource->resourceHandle.stream);
+    } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+        parameters_forget();
     }
 }
 
@@ -99,12 +109,15 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
         on_resource(id, data);
     } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
         on_driver_call(id, data);
+    } else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
+        give_up("CUPTI met a fatal error, and stopped; use one that matches the driver");
     }
     errno = saved_errno;
 }
 
 static CUptiResult subscribe(void *cupti) {
-    static const struct hook *const lists[] = {allocation_hooks, launch_hooks, transfer_hooks};
+    static const struct hook *const lists[] = {allocation_hooks, graph_hooks, launch_hooks,
+                                               transfer_hooks};
     __typeof__(cuptiSubscribe) *start = (__typeof__(start))dlsym(cupti, "cuptiSubscribe");
     __typeof__(cuptiEnableCallback) *enable =
         (__typeof__(enable))dlsym(cupti, "cuptiEnableCallback");
@@ -125,31 +138,29 @@ static CUptiResult subscribe(void *cupti) {
             }
         }
     }
-    enable(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING);
-    return enable(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                  CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-}
-
-/* The job's own comes first: two CUPTIs in one process do not get on. */
-static void *open_cupti(void) {
-    static const char *const names[] = {"libcupti.so.13", "libcupti.so.12",
-                                        CUDA_ROOT "/lib64/libcupti.so",
-                                        CUDA_ROOT "/extras/CUPTI/lib64/libcupti.so"};
-    char path[PATH_MAX];
-    void *cupti =
-        find_loaded_library("libcupti", path) ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : NULL;
-    for (size_t i = 0; !cupti && i < sizeof names / sizeof *names; i++) {
-        cupti = dlopen(names[i], RTLD_LAZY | RTLD_LOCAL);
+    enable(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    /* Every CUPTI has these, and nothing is safe without them. */
+    static const struct {
+        CUpti_CallbackDomain domain;
+        CUpti_CallbackId id;
+    } needed[] = {{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel},
+                  {CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING},
+                  {CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING},
+                  {CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}};
+    for (size_t i = 0; i < sizeof needed / sizeof *needed && result == CUPTI_SUCCESS; i++) {
+        result = enable(1, subscriber, needed[i].domain, needed[i].id);
     }
-    return cupti;
+    return result;
 }
 
 static void attach(void) {
-    void *cupti = open_cupti();
+    attachment = ATTACHMENT_MADE;
+    void *cupti = cupti_open();
     CUptiResult result = cupti ? subscribe(cupti) : CUPTI_SUCCESS;
     char reason[128];
     if (!cupti) {
-        give_up("libcupti was not found; add its folder to LD_LIBRARY_PATH");
+        give_up("libcupti was not found; install nvidia-cuda-cupti with pip, or add its folder to "
+                "LD_LIBRARY_PATH");
     } else if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
         give_up("a profiler or debugger holds CUPTI; record without it");
     } else if (result != CUPTI_SUCCESS) {

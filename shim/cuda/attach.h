@@ -27,11 +27,15 @@ struct hook {
 #define WITH_PTSZ(name) CUPTI_DRIVER_TRACE_CBID_##name, CUPTI_DRIVER_TRACE_CBID_##name##_ptsz
 #define WITH_PTDS(name) CUPTI_DRIVER_TRACE_CBID_##name, CUPTI_DRIVER_TRACE_CBID_##name##_ptds
 
-extern const struct hook allocation_hooks[], launch_hooks[], transfer_hooks[];
+extern const struct hook allocation_hooks[], graph_hooks[], launch_hooks[], transfer_hooks[];
 
 /* Asks the driver, through the environment, to call the shim when it starts. */
 void attach_prepare(void);
 /* Leaves a notice if it will not. */
 void attach_driver_loaded(void);
+/* Once the driver has surely started: leaves a notice if it did not call after all. */
+void attach_check(void);
+/* Whether the hooks are being called. */
+bool attach_is_listening(void);
 
 #endif

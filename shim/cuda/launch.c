@@ -1,12 +1,10 @@
-/* Launches of kernels and graphs. A kernel's operands are the allocations that it is pointed at. */
+/* Launches of kernels. A kernel's operands are the allocations that it is pointed at. */
 #include "core/element.h"
+#include "shim/cuda/parameters.h"
 #include "shim/cuda/raw.h"
 #include "shim/cuda/signature.h"
 
 #include <stdio.h>
-
-/* A kernel's parameters fill 32 KB at most. */
-enum { MAX_PARAMETERS = 1024 };
 
 struct launch {
     CUfunction kernel;
@@ -36,12 +34,28 @@ static struct raw_operand *operand_for(struct raw_op *raw, const struct allocati
         return NULL;
     }
     raw->operands[raw->count] = (struct raw_operand){
-        .coverage = allocation->kind == ALLOCATION_BLOCK ? "whole block" : "whole allocation",
-        .address = allocation->base,
-        .serial = allocation->serial,
-        .ndim = 1,
-        .strides = {1}};
+        .address = allocation->base, .serial = allocation->serial, .ndim = 1, .strides = {1}};
     return &raw->operands[raw->count++];
+}
+
+/* Where an op has written a whole storage, its size and type are known better than the kernel's
+ * signature tells them. */
+static void cover(struct raw_operand *operand, struct allocation *allocation,
+                  const struct argument *argument) {
+    int64_t defined_size = allocation->kind == ALLOCATION_BLOCK ? allocation->defined_size : 0;
+    if (defined_size > 0) {
+        operand->coverage = "whole storage";
+        operand->dtype = allocation->dtype;
+        operand->shape[0] = defined_size / dtype_size(operand->dtype);
+        return;
+    }
+    int64_t size = argument->type.is_pointer ? dtype_size(argument->type.dtype) : 0;
+    bool fits = size > 0 && allocation->size % size == 0;
+    operand->is_padded = allocation_is_padded(allocation);
+    operand->coverage = operand->is_padded ? PADDED_LAYOUT : "whole allocation";
+    operand->dtype = fits ? argument->type.dtype : DTYPE_UINT8;
+    operand->shape[0] = allocation->size / (fits ? size : 1);
+    allocation->dtype = operand->dtype;
 }
 
 static void add_operand(struct raw_op *raw, struct allocation *allocation,
@@ -51,11 +65,7 @@ static void add_operand(struct raw_op *raw, struct allocation *allocation,
         return;
     }
     if (!operand->name[0]) {
-        int64_t size = argument->type.is_pointer ? dtype_size(argument->type.dtype) : 0;
-        bool fits = size > 0 && allocation->size % size == 0;
-        operand->dtype = fits ? argument->type.dtype : DTYPE_UINT8;
-        allocation->dtype = operand->dtype;
-        operand->shape[0] = allocation->size / (fits ? size : 1);
+        cover(operand, allocation, argument);
         snprintf(operand->name, sizeof operand->name,
                  argument->size > sizeof(CUdeviceptr) ? "arg%d+%d" : "arg%d", argument->position,
                  (int)offset);
@@ -70,10 +80,14 @@ static void follow_pointers(const struct driver_call *call, const struct argumen
     for (size_t offset = 0; offset + sizeof address <= argument->size; offset += sizeof address) {
         memcpy(&address, argument->bytes + offset, sizeof address);
         struct allocation *allocation = allocations_find(address, call->context);
+        if (!allocation) {
+            continue;
+        }
         /* A struct may hold a stale pointer, to memory that another stream is about to give up. */
-        if (allocation &&
-            (argument->size == sizeof address || allocation->kind != ALLOCATION_ORDERED)) {
+        if (argument->size == sizeof address || allocation->kind == ALLOCATION_PLAIN) {
             add_operand(call->state, allocation, argument, offset);
+        } else {
+            raw_note_write(call->state, allocation);
         }
     }
 }
@@ -94,15 +108,6 @@ static void write_argument(struct json *attrs, const struct argument *argument) 
     }
 }
 
-/* A launch may name a CUkernel in place of a CUfunction. */
-static bool find_parameter(CUfunction kernel, int position, size_t *offset, size_t *size) {
-    CUresult result = cuda.cuFuncGetParamInfo(kernel, (size_t)position, offset, size);
-    if (result == CUDA_ERROR_INVALID_HANDLE && cuda.cuKernelGetParamInfo) {
-        result = cuda.cuKernelGetParamInfo((CUkernel)kernel, (size_t)position, offset, size);
-    }
-    return result == CUDA_SUCCESS;
-}
-
 /* The parameters may come packed in one buffer instead. */
 static const uint8_t *find_buffer(void *const *extra, size_t *size) {
     const uint8_t *buffer = NULL;
@@ -118,12 +123,14 @@ static const uint8_t *find_buffer(void *const *extra, size_t *size) {
 
 static void read_arguments(const struct driver_call *call, const struct launch *launch,
                            const struct signature *signature, struct json *attrs) {
-    size_t buffer_size, offset;
+    const struct raw_op *raw = call->state;
+    size_t buffer_size;
     const uint8_t *buffer = find_buffer(launch->extra, &buffer_size);
-    for (struct argument argument = {0};
-         argument.position < MAX_PARAMETERS &&
-         find_parameter(launch->kernel, argument.position, &offset, &argument.size);
-         argument.position++) {
+    struct parameter_layout layout;
+    parameters_find(launch->kernel, &layout);
+    for (struct argument argument = {0}; argument.position < layout.count; argument.position++) {
+        size_t offset = layout.places[argument.position].offset;
+        argument.size = layout.places[argument.position].size;
         bool is_packed = buffer && offset + argument.size <= buffer_size;
         argument.bytes = launch->parameters ? launch->parameters[argument.position]
                          : is_packed        ? buffer + offset
@@ -132,7 +139,7 @@ static void read_arguments(const struct driver_call *call, const struct launch *
         argument.type = is_listed && argument.position < signature->parameter_count
                             ? signature->parameters[argument.position]
                             : (struct parameter){.dtype = DTYPE_UNKNOWN};
-        if (argument.bytes) {
+        if (argument.bytes && raw->needs_operands) {
             follow_pointers(call, &argument);
         }
         if (argument.bytes && is_listed) {
@@ -182,20 +189,9 @@ static void enter_cooperative(struct driver_call *call) {
     enter_launch(call, &(struct launch){p->f, GEOMETRY(p), p->kernelParams, NULL});
 }
 
-static void enter_graph(struct driver_call *call) {
-    const cuGraphLaunch_params *p = call->parameters;
-    CUstream stream = p->hStream ? p->hStream : call->default_stream;
-    if (!stream_is_capturing(stream)) {
-        centre.notice(NOTICE_OPAQUE, "a CUDA graph ran; its kernels are neither listed nor hashed");
-        centre.region_begin(LAYER_CUDA, "graph");
-        call->state = call;
-    }
-}
-
-static void leave_graph(struct driver_call *call) {
-    if (call->state) {
-        centre.region_end();
-    }
+static void enter_unload(struct driver_call *call) {
+    (void)call;
+    parameters_forget();
 }
 
 static void enter_obsolete(struct driver_call *call) {
@@ -208,7 +204,8 @@ const struct hook launch_hooks[] = {
     {WITH_PTSZ(cuLaunchKernel), enter_kernel, raw_end},
     {WITH_PTSZ(cuLaunchKernelEx), enter_configured, raw_end},
     {WITH_PTSZ(cuLaunchCooperativeKernel), enter_cooperative, raw_end},
-    {WITH_PTSZ(cuGraphLaunch), enter_graph, leave_graph},
+    {ONLY(cuModuleUnload), enter_unload, NULL},
+    {ONLY(cuLibraryUnload), enter_unload, NULL},
     {ONLY(cuLaunch), enter_obsolete, NULL},
     {ONLY(cuLaunchGrid), enter_obsolete, NULL},
     {ONLY(cuLaunchGridAsync), enter_obsolete, NULL},

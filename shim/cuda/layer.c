@@ -2,8 +2,12 @@
 
 #include "core/cuda_driver.h"
 #include "kernels/digest/cuda/gpu_digest.h"
+#include "shim/cuda/allocations.h"
 #include "shim/cuda/attach.h"
+#include "shim/cuda/graphs.h"
+#include "shim/cuda/ops.h"
 #include "shim/cuda/redirect.h"
+#include "shim/cuda/settings.h"
 #include "shim/layer.h"
 
 #include <math.h>
@@ -15,22 +19,28 @@
 
 static atomic_bool used, inherited;
 
-static void deliver(const struct gpu_receiver *receiver, const struct summary *summary,
-                    const char *reason) {
-    centre.summarised(receiver->ticket, summary, reason);
+/* A job on a GPU has ops on the CPU too, so a diff would have enough to call two runs the same. */
+static const char *note_refusal(const char *reason) {
+    if (reason && reason != gpu_capturing) {
+        char message[512];
+        snprintf(message, sizeof message, "a GPU tensor has no digest: %s", reason);
+        cuda_note_loss(message);
+    }
+    return reason;
 }
 
-/* Bytes that are close may be floats that are far apart, so their distance is left unknown. */
-static void deliver_untyped(const struct gpu_receiver *receiver, const struct summary *summary,
-                            const char *reason) {
-    struct summary blind;
-    if (summary) {
-        blind = *summary;
+/* Untyped bytes that are close may be floats that are far apart, so only their MD5 is kept. */
+static void deliver(const struct gpu_receiver *receiver, const struct summary *summary,
+                    const char *reason) {
+    struct summary untyped = {.min = NAN, .max = NAN, .mean = NAN, .l2 = NAN};
+    if (summary && receiver->md5_only) {
+        memcpy(untyped.md5, summary->md5, MD5_BYTES);
         for (int bucket = 0; bucket < SKETCH_BUCKETS; bucket++) {
-            blind.sketch[bucket] = NAN;
+            untyped.sketch[bucket] = NAN;
         }
+        summary = &untyped;
     }
-    centre.summarised(receiver->ticket, summary ? &blind : NULL, reason);
+    centre.summarised(receiver->ticket, summary, note_refusal(reason));
 }
 
 static void drain(void) {
@@ -45,6 +55,7 @@ static void note_first_use(int ordinal) {
     int version;
     /* Later than the runtime's own handler, so it runs before the contexts are torn down. */
     atexit(drain);
+    attach_check();
     if (cuda.cuDriverGetVersion(&version) == CUDA_SUCCESS) {
         snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);
         centre.meta("cuda.driver", text);
@@ -68,9 +79,12 @@ static const char *admit(const struct shim_operand *operand) {
 static const char *digest(const struct shim_operand *operand, const struct digest_options *options,
                           uint64_t ticket) {
     bool untyped = operand->tensor.dtype == DTYPE_UINT8 && operand->layout;
-    struct gpu_receiver receiver = {untyped ? deliver_untyped : deliver, ticket};
+    struct gpu_receiver receiver = {deliver, ticket, untyped};
     const char *refusal = admit(operand);
-    return refusal ? refusal : gpu_digest(&operand->tensor, operand->stream, options, receiver);
+    if (!refusal) {
+        refusal = gpu_digest(&operand->tensor, operand->stream, options, receiver);
+    }
+    return note_refusal(refusal);
 }
 
 static const char *stream(const struct shim_operand *operand,
@@ -80,14 +94,36 @@ static const char *stream(const struct shim_operand *operand,
     return refusal ? refusal : gpu_stream(&operand->tensor, operand->stream, sink, context);
 }
 
-static const struct device_class gpu = {digest, stream, drain};
+static void written(const struct shim_operand *operand, bool holds_garbage) {
+    if (inherited || !cuda_driver_open()) {
+        return;
+    }
+    if (attach_is_listening()) {
+        /* The driver's own ops have a layout, and look after their allocations themselves. */
+        int64_t serial = operand->layout ? 0 : allocations_note_output(operand, holds_garbage);
+        if (!holds_garbage) {
+            graphs_note_output(operand, serial);
+        }
+    } else if (stream_is_capturing(operand->stream)) {
+        centre.notice(NOTICE_UNATTACHED, "the job captures CUDA graphs, whose replays cannot be "
+                                         "seen while launches are not traced");
+    }
+}
+
+static const struct device_class gpu = {
+    .digest = digest, .launch = gpu_launch, .written = written, .stream = stream, .drain = drain};
 
 static void after_fork(void) {
     inherited = used;
+    allocations_forked();
     centre.set_device(DEVICE_CUDA, &gpu);
 }
 
 void cuda_layer_start(void) {
+    cuda_settings_read();
+    if (cuda_settings.patience_s) {
+        gpu_set_patience(cuda_settings.patience_s);
+    }
     centre.set_device(DEVICE_CUDA, &gpu);
     pthread_atfork(NULL, NULL, after_fork);
     attach_prepare();
@@ -95,6 +131,7 @@ void cuda_layer_start(void) {
 
 void cuda_library_loaded(const struct library *library) {
     if (strncmp(library->name, "libcuda.so", strlen("libcuda.so")) == 0) {
+        cuda_settings_report();
         attach_driver_loaded();
     }
     redirect_library(library);

@@ -6,11 +6,15 @@ if HAVE_CUDA
 SHIM_FILES += \
 	shim/cuda/allocations.c shim/cuda/allocations.h \
 	shim/cuda/attach.c shim/cuda/attach.h \
+	shim/cuda/cupti_search.c shim/cuda/cupti_search.h \
+	shim/cuda/graphs.c shim/cuda/graphs.h \
 	shim/cuda/interpose.c shim/cuda/interpose.h \
 	shim/cuda/launch.c \
 	shim/cuda/layer.c \
 	shim/cuda/ops.c shim/cuda/ops.h \
+	shim/cuda/parameters.c shim/cuda/parameters.h \
 	shim/cuda/raw.c shim/cuda/raw.h \
+	shim/cuda/settings.c shim/cuda/settings.h \
 	shim/cuda/redirect.c shim/cuda/redirect.h \
 	shim/cuda/signature.c shim/cuda/signature.h \
 	shim/cuda/symbols.c shim/cuda/symbols.h \

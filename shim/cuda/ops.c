@@ -1,12 +1,22 @@
 #include "shim/cuda/ops.h"
 
+#include "core/error.h"
 #include "shim/table.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table stream_numbers;
+
+void cuda_note_loss(const char *message) {
+    static atomic_bool printed;
+    if (!atomic_exchange(&printed, true)) {
+        tell("%s", message);
+    }
+    centre.notice(NOTICE_LOST, message);
+}
 
 bool stream_is_capturing(CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;

@@ -20,6 +20,9 @@ struct typed_operand {
     const char *unhashed;
 };
 
+/* Leaves a NOTICE_LOST, and prints the first. */
+void cuda_note_loss(const char *message);
+
 bool stream_is_capturing(CUstream stream);
 void stream_forget(CUstream stream);
 

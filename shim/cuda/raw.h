@@ -18,13 +18,16 @@ struct raw_operand {
     int ndim;
     int64_t shape[3], strides[3];
     bool reads, writes;
+    bool is_exact;  /* the op touches all of it, and nothing else there */
+    bool is_padded; /* see allocation_is_padded */
 };
 
 struct raw_op {
-    struct shim_op *op;
+    struct shim_op *op; /* NULL for work that is being captured into a graph */
     CUstream stream;
     bool outermost;
-    bool blocks; /* the job takes the call to be over when it returns */
+    bool needs_operands; /* not if it is only listed under an op, which tells what was written */
+    bool blocks;         /* the job takes the call to be over when it returns */
     int count;
     struct raw_operand operands[RAW_MAX_OPERANDS];
 };
@@ -32,6 +35,8 @@ struct raw_op {
 /* NULL if the call is no op. Otherwise the allocations are held until raw_run. */
 struct raw_op *raw_begin(struct driver_call *call, const char *name, uint32_t traits,
                          CUstream stream);
+/* While they are held: the op may write there. */
+void raw_note_write(const struct raw_op *raw, struct allocation *allocation);
 /* Hashes the inputs. `attrs` is an open object. */
 void raw_run(struct driver_call *call, struct json *attrs, const char *impl);
 /* A hook's `leave`: hashes the outputs, and frees the op. */

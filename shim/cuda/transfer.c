@@ -60,6 +60,7 @@ static void add_side(struct raw_op *raw, const struct transfer *transfer, const 
     *operand = (struct raw_operand){.coverage = "exact bytes",
                                     .address = side->address,
                                     .serial = allocation ? allocation->serial : 0,
+                                    .is_exact = true,
                                     .reads = side == &transfer->from,
                                     .writes = side == &transfer->to};
     snprintf(operand->name, sizeof operand->name, "%s", operand->reads ? "src" : "dst");
@@ -82,8 +83,9 @@ static void add_sides(const struct driver_call *call, const struct transfer *tra
 }
 
 static void enter_transfer(struct driver_call *call, struct transfer transfer, bool is_from_host) {
-    if (!raw_begin(call, transfer.is_set ? "memset" : "memcpy", transfer.is_set ? 0 : OP_COPIES,
-                   transfer.stream)) {
+    const struct raw_op *raw = raw_begin(call, transfer.is_set ? "memset" : "memcpy",
+                                         transfer.is_set ? 0 : OP_COPIES, transfer.stream);
+    if (!raw) {
         return;
     }
     char text[256];
@@ -93,6 +95,8 @@ static void enter_transfer(struct driver_call *call, struct transfer transfer, b
         size_t rows =
             (transfer.height ? transfer.height : 1) * (transfer.depth ? transfer.depth : 1);
         json_integer(&attrs, "bytes", (int64_t)(transfer.width * rows));
+    }
+    if (transfer.width > 0 && raw->needs_operands) {
         add_sides(call, &transfer, is_from_host);
     }
     if (transfer.is_set) {

@@ -175,11 +175,32 @@ static frame_t *running_frame(void) { return Py_IsInitialized() ? innermost_fram
 
 static bool has_frames(void) { return running_frame() != NULL; }
 
+/* Inductor and Triton choose among a kernel's variants by running each many times. */
+static bool tunes_kernels(frame_t *frame) {
+    static const struct {
+        const char *function, *folder;
+    } tuners[] = {{"benchmark_all_configs", "/torch/_inductor/"},
+                  {"benchmark_choices", "/torch/_inductor/"},
+                  {"benchmark_gpu", "/torch/_inductor/"},
+                  {"coordinate_descent_tuning", "/torch/_inductor/"},
+                  {"_bench", "/triton/runtime/"}};
+    for (size_t i = 0; i < sizeof tuners / sizeof *tuners; i++) {
+        if (frame_is_named(frame, tuners[i].function)) {
+            return strstr(file_of(frame), tuners[i].folder) != NULL;
+        }
+    }
+    return false;
+}
+
 static void locate(struct place *place) {
     struct nest nest;
     nest.count = 0;
     const PyObject *last_file = NULL;
     for (frame_t *frame = running_frame(); frame; frame = outer_frame(frame)) {
+        if (tunes_kernels(frame)) {
+            *place = (struct place){.is_tuning = true};
+            return;
+        }
         bool may_be_own = !place->file && frame_code(frame)->co_filename != last_file;
         const char *file = may_be_own ? file_of(frame) : NULL;
         last_file = frame_code(frame)->co_filename;

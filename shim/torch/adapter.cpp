@@ -139,7 +139,7 @@ void begin_call(Frame &frame, const Schema &schema, Values arguments) {
     Thread &thread = *frame.thread;
     // A collective's own copies run on its worker threads, while its output is pending. So does a
     // Python callback of its future, unless the future was complete when the callback was added.
-    bool on_worker = thread.is_foreign && !thread.evaluation && collectives_seen;
+    bool on_worker = thread.is_foreign && collectives_seen;
     bool roams = on_worker || (thread.evaluation && thread.evaluation->issued_collective &&
                                !(schema.traits & OP_COLLECTIVE));
     Survey found = survey(schema, arguments);
@@ -155,6 +155,7 @@ void begin_call(Frame &frame, const Schema &schema, Values arguments) {
     if (is_fake || is_internal || schema.rule_flags & RULE_SILENT) {
         frame.mutes = true;
         thread.muted++;
+        host->centre->mute_cuda(true);
         return;
     }
     frame.api = frame.ties_all = true;
@@ -195,6 +196,8 @@ void begin_scope(Frame &frame, const at::RecordFunction &record) {
     if (record.scope() == at::RecordScope::BACKWARD_FUNCTION) {
         begin_node(frame, record);
     } else if (starts_with(name, "autograd::engine::evaluate_function")) {
+        // The engine's threads also run a graph's final callbacks, as DDP's copy from its buckets.
+        frame.thread->is_foreign = false;
         frame.evaluation = true;
         frame.accumulates = std::strstr(name, "AccumulateGrad") != nullptr;
         frame.outer_evaluation = std::exchange(frame.thread->evaluation, &frame);
@@ -307,7 +310,9 @@ void on_end(const at::RecordFunction &record, at::ObserverContext *context) {
     if (frame->evaluation) {
         frame->thread->evaluation = frame->outer_evaluation;
     }
-    frame->thread->muted -= frame->mutes;
+    if (frame->mutes && --frame->thread->muted == 0) {
+        host->centre->mute_cuda(false);
+    }
 }
 
 } // namespace

@@ -36,6 +36,14 @@ inline bool is_zero(const c10::IValue &value) {
     return value.isScalar() && value.toScalar().equal(0);
 }
 
+// A Scalar that holds false does not equal 0.
+inline bool is_false(const c10::IValue &value) { return value.isBool() && !value.toBool(); }
+
+inline bool drops_out(const Schema &schema, Values arguments) {
+    return schema.dropout >= 0 && !is_zero(arguments[schema.dropout]) &&
+           !(schema.train >= 0 && is_false(arguments[schema.train]));
+}
+
 // The reference allows a wider error where this is on.
 inline bool gpu_products_may_use_tf32() {
     try {
@@ -56,6 +64,9 @@ class Op {
         backend = nullptr;
         largest_output = 0;
         reads_gpu = false;
+        if (drops_out(called, arguments)) {
+            extra_traits |= OP_RANDOM;
+        }
         op_head head = {LAYER_TORCH, called.name.c_str(), called.traits | extra_traits, phase};
         handle = host->centre->begin(&head);
         if (!(called.traits & (OP_VIEW | OP_ALLOCATES))) {
@@ -129,13 +140,12 @@ class Op {
 
     void take_arguments(Values arguments) {
         bool self_is_unread = schema->beta >= 0 && is_zero(arguments[schema->beta]);
-        bool training = schema->training < 0 || !is_zero(arguments[schema->training]);
-        non_blocking = schema->non_blocking >= 0 && !is_zero(arguments[schema->non_blocking]);
+        non_blocking = schema->non_blocking >= 0 && !is_false(arguments[schema->non_blocking]);
         bool describes = host->centre->recorded(handle) || schema->traits & OP_COPIES;
         for (size_t i = 0; i < arguments.size(); i++) {
             const Parameter &parameter = schema->arguments[i];
             bool reads = describes && parameter.read && !(i == 0 && self_is_unread);
-            bool writes = parameter.written || (parameter.written_in_training && training);
+            bool writes = parameter.written || parameter.written_by_rule;
             if (!parameter.holds_tensors) {
                 continue;
             }

@@ -22,7 +22,7 @@ enum class Spelling { plain, dtype, layout, memory_format };
 struct Parameter {
     std::string name;
     Spelling spelling = Spelling::plain;
-    bool holds_tensors = false, read = true, written = false, written_in_training = false;
+    bool holds_tensors = false, read = true, written = false, written_by_rule = false;
     uint32_t flags = 0; // enum operand_flag, as an output
 };
 
@@ -30,7 +30,9 @@ struct Schema {
     std::string name, overload;
     std::vector<Parameter> arguments, results;
     uint32_t traits = 0, rule_flags = 0;
-    int beta = -1, training = -1, non_blocking = -1; // the positions of these arguments
+    // The positions of these arguments. `dropout` is a probability, in an op that is tagged as
+    // random.
+    int beta = -1, train = -1, non_blocking = -1, dropout = -1;
     bool has_generator = false, names_a_backend = false, multiplies_matrices = false;
     bool calls_nothing_of_note = false; // nothing random or collective, and no choice of backend
     bool composite = false, has_cpu_kernel = false, has_cuda_kernel = false;
@@ -63,7 +65,7 @@ inline Parameter describe_parameter(const c10::Argument &argument, std::string n
     parameter.holds_tensors = mentions(*argument.type(), c10::TypeKind::TensorType);
     parameter.read = !argument.is_out() && !listed(rule.unread);
     parameter.written = is_written(argument.alias_info());
-    parameter.written_in_training = listed(rule.writes);
+    parameter.written_by_rule = listed(rule.writes);
     parameter.flags = (listed(rule.garbage) ? OPERAND_GARBAGE : 0) |
                       (rule.flags & RULE_PARTIAL ? OPERAND_PARTIAL : 0) |
                       (rule.flags & RULE_ADOPTS ? OPERAND_ADOPTED : 0) |
@@ -91,7 +93,9 @@ inline void describe_signature(Schema &schema, const c10::FunctionSchema &declar
         writes |= schema.arguments.back().written;
         schema.has_generator |= mentions(*argument.type(), c10::TypeKind::GeneratorType);
         schema.beta = rule.flags & RULE_BETA && argument.name() == "beta" ? position : schema.beta;
-        schema.training = argument.name() == "training" ? position : schema.training;
+        if (argument.name() == "train") {
+            schema.train = position;
+        }
         schema.non_blocking = argument.name() == "non_blocking" ? position : schema.non_blocking;
     }
     bool only_views = !declared.returns().empty() && !writes;
@@ -113,8 +117,22 @@ auto is_pointwise(const Schema &schema, int) -> decltype(Tag::pointwise, bool())
 }
 inline bool is_pointwise(const Schema &, long) { return false; }
 
+// On a GPU such an op draws from the default generator without calling another op.
+inline void find_dropout(Schema &schema) {
+    auto handle = c10::Dispatcher::singleton().findOp({schema.name, schema.overload});
+    if (!handle || !handle->hasTag(at::Tag::nondeterministic_seeded)) {
+        return;
+    }
+    for (size_t i = 0; i < schema.arguments.size(); i++) {
+        if (host->centre->rule_lists("p dropout dropout_p", schema.arguments[i].name.c_str())) {
+            schema.dropout = static_cast<int>(i);
+        }
+    }
+}
+
 inline void describe_kernels(Schema &schema) {
     using Key = c10::DispatchKey;
+    find_dropout(schema);
     schema.composite = schema.has_kernel(Key::CompositeImplicitAutograd) &&
                        !schema.has_kernel(Key::CompositeExplicitAutograd) &&
                        !schema.has_kernel(Key::CompositeExplicitAutogradNonFunctional);

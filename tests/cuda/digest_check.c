@@ -1,18 +1,16 @@
 /* Holds the GPU's summaries to the host's, bit for bit, on a real driver or the fake one.
  *
- *     digest_check CASES        seeded cases of every dtype, layout and precision, then large ones
- *     digest_check --bench MIB  the digest's rate beside that of a copy on the device */
+ *     digest_check CASES          seeded cases of every dtype, layout and precision, then large
+ * ones digest_check --small CASES  without the large ones */
 #include "core/memory.h"
 #include "kernels/digest/cuda/gpu_digest.h"
-#include "kernels/digest/md5_steps.h"
-#include "tests/cuda/check.h"
+#include "kernels/digest/cuda/group_memory.h"
+#include "tests/cuda/stream.h"
 
-#include <cuda.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
-enum { MIB = 1 << 20, MAX_DIMS = 4, MEMORY_BYTES = 40 * MIB };
+enum { MIB = 1 << 20, MAX_DIMS = 4, MEMORY_BYTES = 40 * MIB, LARGE_TRIALS = 5 };
 
 struct trial {
     struct tensor tensor;
@@ -44,6 +42,23 @@ static void fill_memory(void) {
     CHECK(cuMemcpyHtoDAsync(device_memory, host_memory, MEMORY_BYTES, stream));
 }
 
+/* The layouts of real models, which have their own ways of loading: channels-last or transposed,
+ * sometimes sliced, and heads that are taken out of a wider row. */
+static void choose_aligned_layout(struct trial *trial) {
+    static const int64_t widths[] = {9, 49, 196, 300, 784, 1100, 3136};
+    int64_t sector = 32 / dtype_size(trial->tensor.dtype);
+    int64_t matrices = 1 + pick(3), rows = sector * (1 + pick(3));
+    int64_t width = widths[pick(COUNT_OF(widths))], pitch = rows + pick(2) * sector / 2;
+    bool is_transposed = pick(4) > 0;
+    trial->tensor.ndim = 3;
+    trial->shape[0] = matrices;
+    trial->strides[0] = width * pitch;
+    trial->shape[is_transposed ? 1 : 2] = rows;
+    trial->strides[is_transposed ? 1 : 2] = 1;
+    trial->shape[is_transposed ? 2 : 1] = width;
+    trial->strides[is_transposed ? 2 : 1] = pitch;
+}
+
 static void choose_layout(struct trial *trial) {
     static const int64_t edges[] = {1024,  16384, 18048,      18176,
                                     18304, 20480, TILE_BYTES, 3 * TILE_BYTES};
@@ -69,18 +84,26 @@ static void choose_layout(struct trial *trial) {
     } while (tensor_count(tensor) > 40000);
 }
 
+/* Runs of trials have the same options, so that they share launches. */
 static void choose_trial(struct trial *trial, int64_t number) {
     struct tensor *tensor = &trial->tensor;
     *tensor = (struct tensor){.dtype = (enum dtype)(number % DTYPE_UNKNOWN),
                               .shape = trial->shape,
                               .strides = trial->strides};
-    choose_layout(trial);
-    tensor->negated = pick(8) == 0;
-    tensor->conjugated = dtype_kind(tensor->dtype) == KIND_COMPLEX && pick(3) == 0;
-    trial->offset =
-        MEMORY_BYTES / 4 * (1 + 2 * pick(2)) + pick(2) * pick(64) * dtype_size(tensor->dtype);
+    trial->offset = MEMORY_BYTES / 4 * (1 + 2 * pick(2));
+    if (pick(3) == 0) {
+        choose_aligned_layout(trial);
+    } else {
+        choose_layout(trial);
+        tensor->negated = pick(8) == 0;
+        tensor->conjugated = dtype_kind(tensor->dtype) == KIND_COMPLEX && pick(3) == 0;
+        trial->offset += pick(2) * pick(64) * dtype_size(tensor->dtype);
+    }
+    if (number % 105 > 45) {
+        return;
+    }
     trial->options.hash = pick(10) ? HASH_MD5_TREE : HASH_MD5;
-    trial->options.rounding = (enum rounding)(pick(2) * (1 + pick(2)));
+    trial->options.rounding = (enum rounding)pick(3);
     trial->options.digits = (int)(trial->options.rounding == ROUND_BITS ? 1 + pick(51) : pick(16));
 }
 
@@ -97,8 +120,8 @@ static void choose_large_trial(struct trial *trial, int64_t tiles, int64_t extra
 static void choose_huge_trial(struct trial *trial) {
     trial->tensor = (struct tensor){
         .dtype = DTYPE_FLOAT64, .ndim = 2, .shape = trial->shape, .strides = trial->strides};
-    trial->shape[0] = 67;
-    trial->shape[1] = MIB - 1;
+    trial->shape[0] = GROUPS_PER_LAUNCH + 3;
+    trial->shape[1] = MIB - 2;
     trial->strides[1] = 1;
     trial->offset = MEMORY_BYTES / 2;
 }
@@ -114,9 +137,9 @@ static void deliver(const struct gpu_receiver *receiver, const struct summary *s
     trial->delivered = true;
 }
 
-static void start(struct trial *trial, CUdeviceptr memory) {
-    struct gpu_receiver receiver = {deliver, (uintptr_t)trial};
-    trial->tensor.data = (const void *)(memory + (CUdeviceptr)trial->offset);
+static void start(struct trial *trial) {
+    struct gpu_receiver receiver = {.deliver = deliver, .ticket = (uintptr_t)trial};
+    trial->tensor.data = (const void *)(device_memory + (CUdeviceptr)trial->offset);
     const char *refusal = gpu_digest(&trial->tensor, stream, &trial->options, receiver);
     if (refusal) {
         deliver(&receiver, NULL, refusal);
@@ -138,20 +161,29 @@ static bool agrees(struct trial *trial, int64_t number) {
     return same;
 }
 
-static int compare(int64_t small_count) {
-    int64_t count = small_count + 4, agreed = 0;
-    struct trial *trials = allocate(count, sizeof *trials);
+static int64_t add_large_trials(struct trial *trials) {
+    choose_large_trial(&trials[0], FEWEST_GROUPS * GROUP_TILES, -1, ROUND_EXACT);
+    choose_large_trial(&trials[1], FEWEST_GROUPS * GROUP_TILES, 0, ROUND_EXACT);
+    choose_large_trial(&trials[2], FEWEST_GROUPS * GROUP_TILES, 7, ROUND_EXACT);
+    choose_large_trial(&trials[3], (FEWEST_GROUPS + 1) * GROUP_TILES + 2, 5, ROUND_DECIMALS);
+    choose_huge_trial(&trials[4]);
+    return LARGE_TRIALS;
+}
+
+static int compare(int64_t count, bool with_large) {
+    int64_t agreed = 0;
+    struct trial *trials = allocate(count + LARGE_TRIALS, sizeof *trials);
     fill_memory();
-    for (int64_t number = 0; number < small_count; number++) {
+    for (int64_t number = 0; number < count; number++) {
         choose_trial(&trials[number], number);
     }
-    choose_large_trial(&trials[small_count], 2 * GROUP_TILES, -1, ROUND_EXACT);
-    choose_large_trial(&trials[small_count + 1], 2 * GROUP_TILES, 0, ROUND_EXACT);
-    choose_large_trial(&trials[small_count + 2], 3 * GROUP_TILES + 2, 5, ROUND_DECIMALS);
-    choose_huge_trial(&trials[small_count + 3]);
-    for (int64_t number = 0; number < count; number++) {
-        start(&trials[number], device_memory);
+    if (with_large) {
+        count += add_large_trials(&trials[count]);
     }
+    for (int64_t number = 0; number < count; number++) {
+        start(&trials[number]);
+    }
+    gpu_launch();
     CHECK(cuStreamSynchronize(stream));
     gpu_drain();
     for (int64_t number = 0; number < count; number++) {
@@ -162,60 +194,9 @@ static int compare(int64_t small_count) {
     return agreed == count ? 0 : 1;
 }
 
-static double settled_time(void) {
-    struct timespec time;
-    CHECK(cuStreamSynchronize(stream));
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static double best_rate(struct trial *trial, CUdeviceptr memory, int64_t size) {
-    enum { ROUNDS = 5, CALLS = 8 };
-    double best = 0;
-    for (int round = 0; round < ROUNDS; round++) {
-        double started = settled_time();
-        for (int call = 0; call < CALLS; call++) {
-            if (trial) {
-                start(trial, memory);
-            } else {
-                CHECK(cuMemcpyDtoDAsync(memory + (CUdeviceptr)size, memory, (size_t)size, stream));
-            }
-        }
-        double rate = (double)size * CALLS / (settled_time() - started) / 1e9;
-        best = rate > best ? rate : best;
-        gpu_drain();
-    }
-    return best;
-}
-
-static int bench(int64_t largest) {
-    CUdeviceptr memory;
-    CHECK(cuMemAlloc(&memory, (size_t)(2 * largest)));
-    CHECK(cuMemsetD32Async(memory, 0x3E803E80, (size_t)largest / 4, stream));
-    printf("GB/s read %12s %12s %12s %12s %14s\n", "device copy", "float32", "bfloat16",
-           "transposed", "float32 / copy");
-    for (int64_t size = MIB; size <= largest; size *= 4) {
-        struct trial trial = {.shape = {size / 4096, 1024}, .strides = {1, size / 4096}};
-        trial.tensor = (struct tensor){.dtype = DTYPE_FLOAT32, .ndim = 2, .shape = trial.shape};
-        double copy = best_rate(NULL, memory, size), plain = best_rate(&trial, memory, size);
-        trial.tensor.strides = trial.strides;
-        double transposed = best_rate(&trial, memory, size);
-        trial.tensor = (struct tensor){.dtype = DTYPE_BFLOAT16, .ndim = 2, .shape = trial.shape};
-        trial.shape[1] *= 2;
-        printf("%5d MiB %12.1f %12.1f %12.1f %12.1f %14.2f\n", (int)(size / MIB), copy, plain,
-               best_rate(&trial, memory, size), transposed, plain / copy);
-    }
-    return 0;
-}
-
 int main(int argc, char **argv) {
-    CUcontext context;
-    answer_help(argc, argv, "CASES | --small CASES | --bench MIB");
+    answer_help(argc, argv, "[--small] CASES");
     CHECK(argc < 2);
-    CHECK(cuInit(0));
-    CHECK(cuDevicePrimaryCtxRetain(&context, 0));
-    CHECK(cuCtxPushCurrent(context));
-    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    int64_t number = strtoll(argv[argc - 1], NULL, 10);
-    return strcmp(argv[1], "--bench") == 0 ? bench(number * MIB) : compare(number);
+    stream = open_stream();
+    return compare(strtoll(argv[argc - 1], NULL, 10), strcmp(argv[1], "--small") != 0);
 }

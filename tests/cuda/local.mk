@@ -7,7 +7,8 @@ FAKE_CFLAGS = $(AM_CFLAGS) -fvisibility=default -fno-strict-aliasing
 FAKE_DRIVER = tests/cuda/fake/libcuda.so.1
 
 # The driver is linked by its name alone, so these programs run on a real one too.
-GPU_CHECKERS = tests/cuda/digest_check tests/cuda/plain_job tests/cuda/count_launches.so
+GPU_CHECKERS = tests/cuda/digest_check tests/cuda/digest_rate \
+	tests/cuda/plain_job tests/cuda/count_launches.so
 check_PROGRAMS += $(GPU_CHECKERS) tests/cuda/fake/libcuda.so.1 tests/cuda/fake/libcupti.so.13
 
 tests_cuda_fake_libcuda_so_1_SOURCES = tests/cuda/fake/context.c tests/cuda/fake/fake.h \
@@ -21,8 +22,11 @@ tests_cuda_fake_libcupti_so_13_CFLAGS = $(FAKE_CFLAGS)
 tests_cuda_fake_libcupti_so_13_LDFLAGS = -shared -Wl,-soname,libcupti.so.13
 tests_cuda_fake_libcupti_so_13_LDADD = $(FAKE_DRIVER)
 
-tests_cuda_digest_check_SOURCES = tests/cuda/digest_check.c tests/cuda/check.h
+tests_cuda_digest_check_SOURCES = tests/cuda/digest_check.c tests/cuda/check.h tests/cuda/stream.h
 tests_cuda_digest_check_LDADD = libviewer.a libcommon.a $(CRYPTO_STATIC_LIBS) $(FAKE_DRIVER) -lm
+
+tests_cuda_digest_rate_SOURCES = tests/cuda/digest_rate.c
+tests_cuda_digest_rate_LDADD = $(tests_cuda_digest_check_LDADD)
 
 tests_cuda_plain_job_SOURCES = tests/cuda/plain_job.c tests/cuda/job_kernels.h
 tests_cuda_plain_job_LDADD = $(FAKE_DRIVER)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-import sys
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,54 +11,24 @@ import numpy as np
 import pytest
 from call_trace import write_calls
 from digest_oracle import digest
+from fake_gpu import (
+    CONFIG,
+    DOUBLED_TOTAL,
+    FAKE,
+    RAMP,
+    Trace,
+    allocator_hook,
+    needs_cuda,
+    needs_libraries,
+    ones,
+)
 from harness import BUILD, SOURCE, TORCH2, column, diff, opsum, query, record, run
 from oracles import FAMILIES, calls_of
 
-CONFIG = (BUILD / "config.h").read_text()
-pytestmark = pytest.mark.skipif(
-    "#define HAVE_CUDA" not in CONFIG, reason="this build has no CUDA support"
-)
-needs_libraries = pytest.mark.skipif(
-    not (BUILD / "tests/cuda/fake/libraries.so").exists(),
-    reason="the CUDA toolkit lacks the headers of cuBLAS, cuDNN or NCCL",
-)
+pytestmark = needs_cuda
 
-FAKE = {"LD_LIBRARY_PATH": BUILD / "tests/cuda/fake"}
 PLAIN_JOB = BUILD / "tests/cuda/plain_job"
-SCRIPTED_JOB = [sys.executable, "-S", SOURCE / "tests/e2e/jobs/cuda_calls.py", BUILD]
 THREADS_JOB = [BUILD / "tests/cuda/threads_job"]
-RAMP = np.arange(6000, dtype=np.float32)
-DOUBLED_TOTAL = f"{2.0 * RAMP.sum(dtype=float)}\n"
-
-
-class Trace:
-    def __init__(self, path, scenario, *flags, program=SCRIPTED_JOB, **settings):
-        job = [*program, scenario]
-        self.path = path
-        self.result = record(path, *job, flags=flags, env=FAKE | settings, timeout=120)
-
-    def ops(self, name):
-        sql = "select id from ops where name = ? order by process_id, id"
-        return column(self.path, sql, name)
-
-    def field(self, op, name):
-        return column(self.path, f"select {name} from ops where id = ?", op)[0]
-
-    def attrs(self, op):
-        return json.loads(self.field(op, "attrs"))
-
-    def outputs(self, op, field="md5"):
-        return column(
-            self.path, f"select {field} from tensors where op_id = ? order by position", op
-        )
-
-    def inputs(self, op):
-        sql = "select md5 from inputs where op_id = ?"
-        return column(self.path, f"{sql} order by position", op)
-
-    def notices(self, kind=None):
-        sql = "select message from notices where kind = coalesce(?, kind)"
-        return "\n".join(column(self.path, sql, kind))
 
 
 @pytest.fixture
@@ -66,29 +36,9 @@ def trace(tmp_path):
     return lambda *arguments, **settings: Trace(tmp_path / "run.db", *arguments, **settings)
 
 
-def ones(*shape):
-    return digest(np.ones(shape, np.float32))
-
-
 def strided(values, shape, strides):
     byte_strides = [stride * values.itemsize for stride in strides]
     return digest(np.lib.stride_tricks.as_strided(values, shape, byte_strides))
-
-
-def check_gpu(**settings):
-    script = SOURCE / "tests/cuda/check_gpu.py"
-    return run(sys.executable, script, env={"PYTHONPATH": SOURCE / "tests/e2e"} | settings).stdout
-
-
-def test_every_check_of_check_gpu_that_needs_no_real_gpu_passes():
-    lines = check_gpu(**FAKE).splitlines()
-    assert "        214 of 214 summaries agree" in lines
-    assert sum(line.startswith("ok") for line in lines) == 6
-
-
-def test_check_gpu_says_why_it_skips():
-    output = check_gpu(**FAKE, FAKE_CUDA_FAULTS="no-device")
-    assert output == "skipped: the NVIDIA driver finds no GPU (error 100)\n"
 
 
 def test_diff_names_the_kernel_with_the_planted_fault(tmp_path):
@@ -133,7 +83,7 @@ def test_every_form_of_launch_is_hashed_even_as_the_job_exits(trace, faults):
 def test_large_tensors_are_hashed_without_device_memory_of_their_own():
     program = BUILD / "tests/cuda/digest_check"
     result = run(program, 0, env=FAKE | {"FAKE_CUDA_FAULTS": "scarce-memory"})
-    assert result.stdout == "4 of 4 summaries agree\n"
+    assert result.stdout == "5 of 5 summaries agree\n"
 
 
 def test_precision_and_flat_md5_apply_on_the_device(tmp_path):
@@ -155,6 +105,7 @@ def test_a_difference_between_untyped_bytes_is_never_within_tolerance(tmp_path):
     b = Trace(tmp_path / "b.db", "untyped", FIRST_TERM=1)
     assert a.outputs(*a.ops("untyped_add")) == [digest(2 * RAMP), digest(RAMP)]
     assert a.outputs(*a.ops("untyped_add"), "dtype") == ["uint8", "uint8"]
+    assert a.outputs(*a.ops("untyped_add"), "l2") == [None, None]
     found = diff(a.path, b.path, "--tolerance", "0.5")
     assert (found["verdict"], found["first"]["distance"]) == ("diverged", None)
 
@@ -187,6 +138,38 @@ def test_a_capture_is_left_alone_and_its_graph_is_noted(trace):
     assert "captured into a CUDA graph" in job.notices("opaque")
 
 
+def test_a_replay_has_the_digests_of_what_its_graph_writes_and_the_job_still_holds(trace):
+    job = trace("replays")
+    expected = [[digest(np.full(6000, 4 * value, np.float32))] for value in (1, 3)]
+    assert [job.outputs(op)[1:] for op in job.ops("graph")[:1]] == expected[:1]
+    assert [job.outputs(op) for op in job.ops("graph")[1:]] == expected[1:]
+
+
+def test_all_outputs_of_an_op_are_hashed_in_one_launch_and_parameters_are_asked_once(trace):
+    assert trace("counts").result.stdout == "digest launches 2, parameter queries 0\n"
+
+
+def test_a_handle_that_is_used_again_gets_the_new_kernels_parameters(trace):
+    job = trace("unload")
+    assert job.attrs(*job.ops("untyped_add")).keys() & {"arg2", "arg3"} == {"arg2"}
+
+
+@pytest.mark.parametrize("faults", ["", "turing"])
+def test_every_dtype_layout_and_precision_has_the_hosts_summary(faults):
+    program = BUILD / "tests/cuda/digest_check"
+    result = run(program, "--small", 630, env=FAKE | {"FAKE_CUDA_FAULTS": faults})
+    assert result.stdout == "630 of 630 summaries agree\n"
+
+
+def test_libcupti_is_found_in_pips_wheel(tmp_path):
+    packages, fakes = tmp_path / "site-packages", FAKE["LD_LIBRARY_PATH"]
+    (wheel := packages / "nvidia/cu13/lib").mkdir(parents=True)
+    shutil.copy(fakes / "libcupti.so.13", wheel)
+    shutil.copy(fakes / "libcuda.so.1", packages)
+    job = Trace(tmp_path / "run.db", "simple", LD_LIBRARY_PATH=packages)
+    assert job.outputs(*job.ops("demo::scale")) == [digest(2 * RAMP)]
+
+
 def test_digests_go_on_after_a_reset_and_on_a_second_device(trace):
     job = trace("contexts")
     found = [job.outputs(op, "device || md5") for op in job.ops("demo::scale")]
@@ -199,19 +182,10 @@ def test_threads_are_hashed_also_where_a_callback_may_not_launch(trace, faults):
     assert [job.outputs(op) for op in job.ops("demo::scale")] == [[digest(2 * RAMP)]] * 200
 
 
-def test_a_job_that_outruns_the_ring_waits_and_loses_nothing(trace):
-    expected = [digest(np.full(4096, value, np.uint32)) for value in range(2000)]
-    assert column(trace("flood").path, "select md5 from tensors order by op_id") == expected
-
-
 def test_a_fork_before_or_after_cuda_starts_does_no_harm(trace):
     job = trace("forks")
     assert [job.outputs(op) for op in job.ops("demo::scale")] == [[digest(2 * RAMP)]] * 2
     assert not job.notices()
-
-
-def test_a_stream_that_never_ends_does_not_keep_the_job_from_exiting(trace):
-    assert "the GPU never finished it" in trace("stuck").notices("unhashed")
 
 
 def test_threads_that_keep_the_gpu_busy_do_not_keep_the_job_from_exiting(trace):
@@ -220,26 +194,8 @@ def test_threads_that_keep_the_gpu_busy_do_not_keep_the_job_from_exiting(trace):
     assert not job.notices("unhashed")
 
 
-@pytest.mark.parametrize(
-    ("settings", "kind", "message"),
-    [
-        ({"FAKE_CUDA_FAULTS": "profiler"}, "unattached", "a profiler or debugger holds CUPTI"),
-        ({"CUDA_INJECTION64_PATH": "libm.so.6"}, "unattached", "another tool"),
-        ({"OPSUM_CUDA_LAUNCHES": "off"}, "unattached", "OPSUM_CUDA_LAUNCHES is off"),
-        ({"FAKE_CUDA_FAULTS": "no-room-for-kernels"}, "unhashed", "leave some device memory free"),
-    ],
-)
-def test_the_job_runs_on_and_a_notice_says_what_was_not_seen(trace, settings, kind, message):
-    job = trace("simple", **settings)
-    assert job.result.stdout == DOUBLED_TOTAL
-    assert message in job.notices(kind)
-
-
 def test_under_pytorch_a_launch_covers_blocks_and_not_their_segment(trace, python):
-    folders = [Path("/usr/lib"), TORCH2.parents[1] / "lib"]
-    library = next(folders[python == TORCH2].glob("**/libc10.so"))
-    symbol = re.search(r"\w+reportMemoryUsageToProfiler\w+", run("nm", "-D", library).stdout)[0]
-    job = trace("blocks", LIBC10=library, REPORT_SYMBOL=symbol)
+    job = trace("blocks", **allocator_hook(python))
     held, freed = job.ops("demo::scale")
     assert job.outputs(held) == [digest(np.full(6000, 2, np.float32))]
     assert job.outputs(held, "layout") == ["whole block"]
@@ -328,7 +284,7 @@ def test_verify_on_cuda_says_why_it_cannot_run(trace):
 
 
 def test_ops_captured_from_pytorch_pass_on_cuda(tmp_path):
-    job = [TORCH2, SOURCE / "tests/cuda/torch_job.py", "--device", "cpu"]
+    job = [TORCH2, SOURCE / "tests/cuda/kit/torch_job.py", "train", "--device", "cpu"]
     record(tmp_path / "a.db", *job, flags=["--steps", "0", "--capture", "aten::*"])
     report = opsum("verify", tmp_path / "a.db", "--json", "--on", "cuda", env=FAKE).stdout
     assert json.loads(report)["passed"] > 10

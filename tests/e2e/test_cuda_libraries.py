@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from digest_oracle import digest
+from fake_gpu import CONFIG, FAKE, RAMP, Trace, needs_libraries, ones
 from harness import BUILD, JOBS, run, script
-from test_cuda import CONFIG, FAKE, RAMP, Trace, needs_libraries, ones
 
 pytestmark = needs_libraries
 

@@ -12,7 +12,8 @@ from traces import ONE_THREAD
 
 # Every command that matches none of these is run.
 NOT_RUN = {
-    r"--on cuda|^make check-gpu": "needs a GPU",
+    r"--on cuda": "needs a GPU",
+    r"gpu-kit": "test_gpu_kit.py runs it",
     r"^sudo apt-get ": "needs root and a network",
     r"^pip (install|wheel) ": "needs a network, and builds for minutes",
     r"^scripts/(demo|test) ": "builds for minutes; .ci/run runs it",

@@ -6,12 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from digest_oracle import digest
-from harness import BUILD, JOBS, PADDLE, SOURCE, column, opsum, query, run
-from test_cuda import CONFIG, Trace
+from fake_gpu import CONFIG, Trace, allocator_hook, needs_cuda
+from harness import BUILD, JOBS, PADDLE, SOURCE, TORCH1, column, opsum, query, run
 
-pytestmark = pytest.mark.skipif(
-    "#define HAVE_CUDA" not in CONFIG, reason="this build has no CUDA support"
-)
+pytestmark = needs_cuda
 
 
 @pytest.fixture(scope="module")
@@ -105,3 +103,22 @@ def test_without_a_certain_stream_no_diff_says_same(trace, scenario, hidden, rem
     assert {md5 for op in job.ops("sin") for md5 in job.outputs(op)} == {None}
     assert remedy in job.notices("unattached")
     assert verdict_of(job, job) == "incomplete"
+
+
+def test_a_graph_that_was_captured_from_ops_has_their_tensors_as_its_outputs(trace):
+    job = trace("graph")
+    (replay,) = job.ops("graph")
+    assert job.outputs(replay, "shape || md5") == [f"[50,100]{full(3)}"]
+    assert not job.notices("lost") + job.notices("unattached")
+
+
+def test_a_graph_cannot_be_followed_without_launches(trace):
+    job = trace("graph", OPSUM_CUDA_LAUNCHES="off")
+    assert "captures CUDA graphs" in job.notices("unattached")
+
+
+def test_a_launch_covers_just_the_storage_that_an_op_has_written_in_a_block(trace):
+    job = trace("own_kernel", **allocator_hook(TORCH1))
+    (launch,) = job.ops("untyped_add")
+    assert job.outputs(launch, "layout || dtype || md5") == [f"whole storagefloat32{full(4)}"]
+    assert job.inputs(job.ops("sin")[-1]) == [full(4)]

@@ -22,3 +22,9 @@ def test_onnx_runtime_gets_an_unattached_notice(tmp_path):
     assert kind == "unattached"
     assert "ONNX Runtime" in message
     assert message in result.stderr
+
+
+def test_jax_gets_an_unattached_notice(tmp_path):
+    record(tmp_path / "run.db", sys.executable, "-c", "import jaxlib.xla_client")
+    sql = "SELECT kind FROM notices WHERE message LIKE 'JAX was loaded%'"
+    assert query(tmp_path / "run.db", sql) == [("unattached",)]

@@ -267,7 +267,9 @@ bool compare_runs(const struct roster *a, const struct roster *b,
                           : json_array_size(comparison->gaps) > 0 ? VERDICT_INCOMPLETE
                           : comparison->differing > 0             ? VERDICT_CLOSE
                                                                   : VERDICT_SAME;
-    return comparison->compared > 0 ||
+    /* Ops in common whose digests were all lost: the gaps say why. */
+    bool is_explained = comparison->paired > 0 && comparison->verdict == VERDICT_INCOMPLETE;
+    return comparison->compared > 0 || is_explained ||
            FAIL("nothing to compare: %s and %s share no op that has a digest; record the same job "
                 "twice, with the same --steps, --only and --skip",
                 a->run->path, b->run->path);

@@ -15,7 +15,11 @@ json_t *json_from_distance(double distance) {
     return isfinite(distance) ? json_real(distance) : json_null();
 }
 
-static const char *cause_sentence(const struct difference *difference) {
+static bool is_of_layer(const json_t *op, enum layer layer) {
+    return layer_from_name(member_text(op, "layer", NULL)) == layer;
+}
+
+static const char *cause_sentence(const struct difference *difference, const json_t *op) {
     static const char *const sentences[] = {
         [CAUSE_CONTROL_FLOW] = "Only one run has this op, and it changed a value that both use.",
         [CAUSE_OUTSIDE] = "An input differs, and no traced op made it so: look at the data, a "
@@ -24,6 +28,14 @@ static const char *cause_sentence(const struct difference *difference) {
         [CAUSE_RANDOM] = "The op drew other random numbers: look at the seeds, and at what drew "
                          "from the generator before it.",
         [CAUSE_OP] = "The same inputs and arguments gave another result: the kernel did it."};
+    if (difference->opaque && is_of_layer(op, LAYER_CUDA)) {
+        return "The value comes from a CUDA graph, or from a kernel that the job launched itself: "
+               "record without graphs, or look at that kernel.";
+    }
+    if (difference->opaque && is_of_layer(op, LAYER_PADDLE)) {
+        return "The value comes from code that opsum cannot see inside: record without to_static "
+               "to see its ops.";
+    }
     if (difference->opaque) {
         return "The value comes from compiled code, which opsum cannot see inside: record with "
                "TORCH_COMPILE_DISABLE=1 to see its ops.";
@@ -90,9 +102,10 @@ static json_t *explain_first(const struct difference *difference) {
     json_t *first = explain_briefly(difference);
     bool elsewhere = difference->ops[SIDE_A] != difference->readers[SIDE_A];
     json_object_update_new(first, both_ops(difference, difference->ops, describe_with_source));
+    const json_t *op = member(first, difference->ops[SIDE_A] ? "a" : "b");
     json_object_update_new(
         first,
-        json_pack("{ss sb sb so so so}", "explanation", cause_sentence(difference),
+        json_pack("{ss sb sb so so so}", "explanation", cause_sentence(difference, op),
                   "inputs_rehashed", difference->inputs_rehashed, "opaque", difference->opaque,
                   "distance_in", json_from_distance(difference->distance_in), "reader",
                   elsewhere ? both_ops(difference, difference->readers, describe_op) : json_null(),

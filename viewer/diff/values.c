@@ -22,6 +22,10 @@ static struct contrast contrast_as(const struct value *a, const struct form_keys
         contrast.agreement = VALUES_EQUAL;
         return contrast;
     }
+    /* The padding may be all that differs. A traced op that reads the tensor will tell. */
+    if (a->form.padded || b->form.padded) {
+        return contrast;
+    }
     double estimate =
         form_a->shape == form_b->shape ? sketch_distance(&a->summary, &b->summary) : NAN;
     contrast.agreement = VALUES_DIFFER;

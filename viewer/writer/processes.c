@@ -134,6 +134,11 @@ void process_end(struct store *store, const struct feed *feed, const struct cont
         ingest_notice(store, feed->ingest.process_id, NOTICE_LOST,
                       header->op_count > stored ? header->op_count - stored : 1, message);
     }
+    int64_t unfinished = (int64_t)((uint64_t)header->late_started - header->late_finished);
+    if (unfinished > 0) {
+        ingest_notice(store, feed->ingest.process_id, NOTICE_LOST, unfinished,
+                      "the process ended before the GPU had finished these digests");
+    }
 }
 
 /* Helpers are often started so, and must not make every diff incomplete. Python itself does it to

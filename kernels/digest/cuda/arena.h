@@ -1,5 +1,5 @@
 /* Lends out parts of one fixed allocation, so that a digest never calls the driver's allocator,
- * which may wait for the device. The caller keeps other threads away. */
+ * which may wait for the device. Safe on any thread. */
 #ifndef OPSUM_KERNELS_DIGEST_CUDA_ARENA_H
 #define OPSUM_KERNELS_DIGEST_CUDA_ARENA_H
 
@@ -28,5 +28,13 @@ struct loan {
 /* False when there is no room now. */
 bool arena_lend(struct arena *arena, int64_t size, struct loan *loan);
 void arena_take_back(struct loan *loan);
+
+static inline uint8_t *loan_on_device(const struct loan *loan) {
+    return loan->arena->on_device + loan->offset;
+}
+
+static inline uint8_t *loan_on_host(const struct loan *loan) {
+    return loan->arena->on_host + loan->offset;
+}
 
 #endif

@@ -1,8 +1,9 @@
 #include "kernels/digest/cuda/errand.h"
 
+#include "core/thread.h"
+
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 static _Thread_local bool running;
@@ -15,20 +16,6 @@ static struct {
     const struct errand *errand;
     CUresult result;
 } helper = {.turn = PTHREAD_MUTEX_INITIALIZER};
-
-bool start_quiet_thread(void *(*body)(void *), const char *name) {
-    sigset_t all, before;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, body, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started) {
-        pthread_setname_np(thread, name);
-        pthread_detach(thread);
-    }
-    return started;
-}
 
 /* Relaxed, or an allocation or a wait of ours would spoil a graph that another stream captures. */
 static CUresult run_relaxed(const struct errand *errand) {

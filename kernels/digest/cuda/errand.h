@@ -21,7 +21,4 @@ void errand_prefer_helper(void);
 /* Whether the driver calls that this thread makes now are opsum's own. */
 bool errand_is_running(void);
 
-/* Starts a detached thread that takes no signals. */
-bool start_quiet_thread(void *(*body)(void *), const char *name);
-
 #endif

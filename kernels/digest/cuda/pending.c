@@ -1,6 +1,6 @@
 #include "kernels/digest/cuda/pending.h"
 
-#include "kernels/digest/cuda/tiles.h"
+#include "core/thread.h"
 #include "kernels/digest/float_state.h"
 #include "kernels/digest/scratch.h"
 
@@ -9,10 +9,13 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* A device that finishes nothing for this long has failed, or waits for the very thread that waits
- * for it. */
-enum { PATIENCE_MS = 5000 };
 enum { NAP_NS = 200000, NAPS_BEFORE_SLEEP = 500 };
+
+const char gpu_launch_failed[] = "the GPU digest could not be launched; has the device failed?";
+
+/* A rank may wait minutes in a collective, while another saves or compiles; NCCL allows it ten. But
+ * a job that ends, or drops a context, would not wait at all without opsum. */
+static int running_patience_s = 600, ending_patience_s = 5;
 
 /* `delivery` is taken first, and held while summaries are made, which `lock` is not. */
 static pthread_mutex_t delivery = PTHREAD_MUTEX_INITIALIZER, lock = PTHREAD_MUTEX_INITIALIZER;
@@ -30,20 +33,22 @@ struct claim {
 
 static void nap(void) { nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL); }
 
-static const void *results_of(const struct pending *pending) {
-    return pending->results.arena->on_host + pending->results.offset;
+void gpu_set_patience(int seconds) { running_patience_s = ending_patience_s = seconds; }
+
+static const struct gpu_result *results_of(const struct pending *pending) {
+    return (const struct gpu_result *)loan_on_host(&pending->results);
 }
 
 static bool is_done(const struct pending *pending, const struct claim *unused) {
     (void)unused;
-    const struct gpu_result *results = results_of(pending);
-    int64_t count = pending->groups + pending->tiles;
+    int64_t count = pending_is_copy(pending) ? 1 : pending->groups + pending->tiles;
     for (int64_t index = 0; index < count; index++) {
-        if (!__atomic_load_n(&results[index].done, __ATOMIC_ACQUIRE)) {
+        if (__atomic_load_n(&results_of(pending)[index].stamp, __ATOMIC_ACQUIRE) !=
+            pending->stamp) {
             return false;
         }
     }
-    return count > 0 || __atomic_load_n((const uint32_t *)results_of(pending), __ATOMIC_ACQUIRE);
+    return true;
 }
 
 static bool is_claimed(const struct pending *pending, const struct claim *claim) {
@@ -82,7 +87,7 @@ static bool summarise_tiles(const struct pending *pending, struct summary *summa
 }
 
 static bool summarise(const struct pending *pending, struct summary *summary) {
-    if (pending->groups + pending->tiles > 0) {
+    if (!pending_is_copy(pending)) {
         return summarise_tiles(pending, summary);
     }
     struct tensor copy = {.data = (const uint8_t *)results_of(pending) + COPY_OFFSET,
@@ -111,6 +116,11 @@ static struct pending *take(bool (*chosen)(const struct pending *, const struct 
     return taken;
 }
 
+static void return_memory(struct pending *pending) {
+    arena_take_back(&pending->results);
+    group_memory_release(pending->group_memory);
+}
+
 static void deliver_finished(void) {
     pthread_mutex_lock(&delivery);
     for (struct pending *pending = take(is_done, NULL), *next; pending; pending = next) {
@@ -118,8 +128,7 @@ static void deliver_finished(void) {
         bool made = summarise(pending, &summary);
         pending->receiver.deliver(&pending->receiver, made ? &summary : NULL,
                                   made ? NULL : "memory ran out");
-        pending_return(&pending->results);
-        pending_return(&pending->scratch);
+        return_memory(pending);
         next = pending->next;
         free(pending);
         delivered++;
@@ -143,6 +152,7 @@ static void *watch(void *unused) {
 
 void pending_add(struct pending *pending) {
     pthread_mutex_lock(&lock);
+    pending->launched = true;
     pending->next = NULL;
     pending->number = ++newest;
     *last = pending;
@@ -153,22 +163,25 @@ void pending_add(struct pending *pending) {
     pthread_mutex_unlock(&lock);
 }
 
-struct patience {
-    int64_t progress; /* -1 at first */
-    int64_t since_ms;
-};
+void pending_abandon(struct pending *pending, const char *reason) {
+    pending->receiver.deliver(&pending->receiver, NULL, reason);
+    if (!pending->launched) {
+        return_memory(pending);
+    }
+    free(pending);
+}
 
 /* Waits a little. False once `progress` has stood still for too long, or if nothing has been
  * delivered since an earlier wait gave up. */
-static bool keep_waiting(struct patience *patience, int64_t progress) {
+static bool keep_waiting(struct patience *patience, int64_t progress, int seconds) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
-    if (progress != patience->progress) {
+    if (!patience->since_ms || progress != patience->progress) {
         *patience = (struct patience){progress, now_ms};
         return true;
     }
-    if (stalled_at == delivered || now_ms - patience->since_ms > PATIENCE_MS) {
+    if (stalled_at == delivered || now_ms - patience->since_ms > seconds * INT64_C(1000)) {
         stalled_at = delivered;
         return false;
     }
@@ -176,24 +189,19 @@ static bool keep_waiting(struct patience *patience, int64_t progress) {
     return true;
 }
 
-bool pending_borrow(struct arena *arena, int64_t size, struct loan *loan) {
-    struct patience patience = {.progress = -1};
-    do {
-        pthread_mutex_lock(&lock);
-        bool lent = arena_lend(arena, size, loan);
-        pthread_mutex_unlock(&lock);
-        if (lent) {
-            return true;
-        }
-        deliver_finished();
-    } while (keep_waiting(&patience, delivered));
-    return false;
-}
+static CUresult query_stream(void *stream) { return cuda.cuStreamQuery(stream); }
 
-void pending_return(struct loan *loan) {
-    pthread_mutex_lock(&lock);
-    arena_take_back(loan);
-    pthread_mutex_unlock(&lock);
+const char *pending_wait_for_room(struct patience *patience, const struct station *station,
+                                  CUstream stream) {
+    deliver_finished();
+    CUresult state = errand_run(&(struct errand){station->context, stream, query_stream, stream});
+    if (state != CUDA_SUCCESS && state != CUDA_ERROR_NOT_READY) {
+        return gpu_launch_failed;
+    }
+    if (!keep_waiting(patience, delivered, running_patience_s)) {
+        return "the GPU stood still while opsum waited for room; raise OPSUM_CUDA_PATIENCE";
+    }
+    return NULL;
 }
 
 static int64_t count_waiting(const struct claim *claim) {
@@ -212,18 +220,17 @@ void pending_drain(CUcontext context) {
     pthread_mutex_lock(&lock);
     struct claim claim = {context, newest};
     pthread_mutex_unlock(&lock);
-    struct patience patience = {.progress = -1};
+    struct patience patience = {0};
     int64_t left;
     do {
         deliver_finished();
         left = count_waiting(&claim);
-    } while (left > 0 && keep_waiting(&patience, left));
+    } while (left > 0 && keep_waiting(&patience, left, ending_patience_s));
     pthread_mutex_lock(&delivery);
-    /* Their loans are never returned: the device may yet write to them. */
     for (struct pending *pending = take(is_claimed, &claim), *next; pending; pending = next) {
-        pending->receiver.deliver(&pending->receiver, NULL, "the GPU never finished it");
         next = pending->next;
-        free(pending);
+        pending_abandon(pending,
+                        "the GPU never finished it; raise OPSUM_CUDA_PATIENCE to wait longer");
     }
     pthread_mutex_unlock(&delivery);
 }

@@ -1,15 +1,12 @@
-/* Digests that a GPU has yet to finish. Kernels write their results, and then a flag, to pinned
- * memory. A thread watches the flags, does the top of each tree and delivers the summary. It never
- * calls the driver, so it cannot disturb a stream or a capture, and outlives any context.
- * Safe on any thread. */
+/* Digests that a GPU has yet to finish. Kernels write their results,
+ * and then a stamp, to pinned memory. A thread watches the stamps, does the top of each tree and
+ * delivers the summary. It never calls the driver, so it cannot disturb a stream or a capture, and
+ * outlives any context. Safe on any thread. */
 #ifndef OPSUM_KERNELS_DIGEST_CUDA_PENDING_H
 #define OPSUM_KERNELS_DIGEST_CUDA_PENDING_H
 
 #include "kernels/digest/cuda/gpu_digest.h"
-#include "kernels/digest/cuda/station.h"
-
-/* A small tensor is copied whole, behind its flag, and digested on the host. */
-enum { COPY_OFFSET = 64 };
+#include "kernels/digest/cuda/group_memory.h"
 
 struct pending {
     struct pending *next;
@@ -19,16 +16,32 @@ struct pending {
     struct digest_options options;
     enum dtype scalar;
     int64_t scalar_count, hashed_size;
-    /* `results` holds a struct gpu_result for each, or the copy if there are none. */
+    uint64_t stamp;
+    /* `results` holds a struct gpu_result for each, or a copy of the tensor if there are none. */
     int64_t groups, tiles;
-    struct loan results, scratch;
+    struct loan results;
+    struct group_memory *group_memory;
+    bool launched; /* so the device may write to both */
 };
 
-/* Waits for earlier digests if there is no room. False if they make no progress. */
-bool pending_borrow(struct arena *arena, int64_t size, struct loan *loan);
-void pending_return(struct loan *loan);
-/* Takes over `pending`, which is from malloc, and its loans. */
+static inline bool pending_is_copy(const struct pending *pending) {
+    return pending->groups + pending->tiles == 0;
+}
+
+/* Starts zeroed. */
+struct patience {
+    int64_t progress, since_ms;
+};
+
+extern const char gpu_launch_failed[];
+
+/* Waits a little for earlier digests. Returns NULL, or why it is of no use to go on. */
+const char *pending_wait_for_room(struct patience *patience, const struct station *station,
+                                  CUstream stream);
+
+/* Both take over `pending`, which is from malloc, and its memory. */
 void pending_add(struct pending *pending);
+void pending_abandon(struct pending *pending, const char *reason);
 /* Delivers the digests added so far: of that context, or of all if it is NULL. Gives up on those
  * that a device makes no progress with. */
 void pending_drain(CUcontext context);

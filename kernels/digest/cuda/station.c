@@ -1,6 +1,8 @@
 #include "kernels/digest/cuda/station.h"
 
 #include "core/embed.h"
+#include "kernels/digest/cuda/gpu_digest.h"
+#include "kernels/digest/md5_steps.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -8,6 +10,8 @@
 #include <sys/mman.h>
 
 EMBED(digest_image, "kernels/digest/cuda/kernels.fatbin");
+
+const char gpu_capturing[] = "its stream was being captured into a CUDA graph";
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct station *stations;
@@ -39,13 +43,34 @@ static CUresult pin_memory(struct arena *arena) {
     return result;
 }
 
+static CUresult fail(struct station *station, CUresult result, const char *remedy) {
+    snprintf(station->failure, sizeof station->failure, "the GPU digest could not start (%s); %s",
+             cuda_error_name(result), remedy);
+    return result;
+}
+
 static CUresult equip(void *argument) {
     struct station *station = argument;
+    station->failure[0] = '\0';
     CUresult result = load_kernels(station);
-    result = result ? result : pin_memory(&station->pinned);
+    if (result != CUDA_SUCCESS) {
+        return fail(station, result,
+                    result == CUDA_ERROR_OUT_OF_MEMORY
+                        ? "leave some device memory free"
+                        : "build opsum for this GPU, with a toolkit no newer than the driver");
+    }
+    result = pin_memory(&station->pinned);
+    if (result != CUDA_SUCCESS) {
+        return fail(station, result, "it must pin 32 MiB of host memory: raise `ulimit -l`");
+    }
+    /* Turing has no room for a whole tile. */
+    bool fits =
+        cuda.cuFuncSetAttribute(station->tiles, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                TILE_BYTES) == CUDA_SUCCESS;
+    station->buffer_limit = fits ? TILE_BYTES : TILE_BYTES / 2;
     /* Without device memory, pinned memory stands in for it. */
     CUdeviceptr address = 0;
-    if (result == CUDA_SUCCESS && cuda.cuMemAlloc(&address, ARENA_BYTES) == CUDA_SUCCESS) {
+    if (cuda.cuMemAlloc(&address, ARENA_BYTES) == CUDA_SUCCESS) {
         station->device.on_device = (uint8_t *)address;
     }
     return result;
@@ -59,12 +84,8 @@ static struct station *open_station(CUcontext context, unsigned long long id) {
     station->context = context;
     station->context_id = id;
     CUresult result = errand_run(&(struct errand){context, NULL, equip, station});
-    if (result != CUDA_SUCCESS) {
-        snprintf(station->failure, sizeof station->failure,
-                 "the GPU digest could not start (%s); %s", cuda_error_name(result),
-                 result == CUDA_ERROR_OUT_OF_MEMORY
-                     ? "leave some device memory free"
-                     : "build opsum for this GPU, with a toolkit no newer than the driver");
+    if (result != CUDA_SUCCESS && !station->failure[0]) {
+        fail(station, result, "has the device failed?");
     }
     station->next = stations;
     stations = station;
@@ -109,7 +130,7 @@ const char *station_find(CUstream stream, int device, struct station **station) 
         result = errand_run(&(struct errand){context, stream, check_not_capturing, stream});
     }
     if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
-        return "its stream was being captured into a CUDA graph";
+        return gpu_capturing;
     }
     if (result != CUDA_SUCCESS || cuda.cuCtxGetId(context, &id) != CUDA_SUCCESS) {
         return "its CUDA context or stream is not usable";

@@ -1,6 +1,5 @@
 /* What the digest keeps in each of the job's CUDA contexts: its kernels and its memory. A station
- * is set up on first use. Safe on any thread; `pending.h` guards the arenas. A station lasts
- * until station_close. */
+ * is set up on first use. Safe on any thread. A station lasts until station_close. */
 #ifndef OPSUM_KERNELS_DIGEST_CUDA_STATION_H
 #define OPSUM_KERNELS_DIGEST_CUDA_STATION_H
 
@@ -12,6 +11,7 @@ struct station {
     CUcontext context;
     unsigned long long context_id; /* a handle may be used again for a new context */
     CUfunction tiles, copy;
+    int buffer_limit; /* of a block's shared memory */
     /* The pinned memory is opsum's own mapping, so it stays readable if the context goes away. */
     struct arena pinned, device;
     char failure[192]; /* empty if it can work */

@@ -8,7 +8,7 @@
 enum { DEVICES = 2 };
 
 CUpti_CallbackFunc fake_subscriber;
-bool fake_enabled[CUPTI_CB_DOMAIN_RESOURCE + 1][CUPTI_DRIVER_TRACE_CBID_SIZE];
+bool fake_enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE];
 
 static struct CUctx_st primaries[DEVICES] = {{0, 1, 0}, {1, 2, 0}};
 static _Thread_local CUcontext stack[8];
@@ -57,11 +57,16 @@ CUresult fake_permission(void) {
 CUresult cuInit(unsigned Flags) {
     static bool injected;
     const char *path = getenv("CUDA_INJECTION64_PATH");
-    void *library = path && !injected ? dlopen(path, RTLD_NOW) : NULL;
+    void *library =
+        path && !injected && !fake_has_fault("no-injection") ? dlopen(path, RTLD_NOW) : NULL;
     int (*initialise)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
     injected = true;
     if (initialise) {
         initialise();
+    }
+    if (fake_has_fault("cupti-dies")) {
+        call_back(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &(CUpti_StateData){0});
+        memset(fake_enabled, 0, sizeof fake_enabled);
     }
     return Flags                         ? CUDA_ERROR_INVALID_VALUE
            : fake_has_fault("no-device") ? CUDA_ERROR_NO_DEVICE

@@ -13,8 +13,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId cbid) {
-    if (subscriber != (CUpti_SubscriberHandle)&fake_subscriber ||
-        domain > CUPTI_CB_DOMAIN_RESOURCE) {
+    if (subscriber != (CUpti_SubscriberHandle)&fake_subscriber || domain >= CUPTI_CB_DOMAIN_SIZE ||
+        (domain == CUPTI_CB_DOMAIN_DRIVER_API && fake_has_fault("no-callbacks"))) {
         return CUPTI_ERROR_INVALID_PARAMETER;
     }
     fake_enabled[domain][cbid] = enable;

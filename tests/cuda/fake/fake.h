@@ -29,7 +29,7 @@ void fake_open_memory(bool open);
 
 /* libcupti sets these. */
 extern CUpti_CallbackFunc fake_subscriber;
-extern bool fake_enabled[CUPTI_CB_DOMAIN_RESOURCE + 1][CUPTI_DRIVER_TRACE_CBID_SIZE];
+extern bool fake_enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE];
 
 struct report {
     CUpti_CallbackId id;

@@ -6,13 +6,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_PARAMETERS = 8, FATBIN_MAGIC = -0x45AA12B0 };
+enum { MAX_PARAMETERS = 8, FATBIN_MAGIC = -0x45AA12B0, USUAL_SHARED_LIMIT = 48 << 10 };
+
+/* Tests read these. */
+_Atomic int fake_digest_launches, fake_parameter_queries;
+
+static _Thread_local CUfunction last_kernel, unloaded_kernel;
 
 struct launch {
-    unsigned blocks, threads;
+    unsigned blocks, threads, shared_bytes;
     void (*body)(const struct launch *launch);
     union {
-        uint8_t bytes[1024];
+        uint8_t bytes[4096];
         struct tile_job tiles;
         struct copy_job copy;
         struct evaluate_job evaluate;
@@ -33,7 +38,8 @@ struct CUfunc_st {
     const char *name;
     void (*body)(const struct launch *launch);
     unsigned threads; /* that it needs in a block, or 0 */
-    size_t size;      /* of its parameters on the host */
+    unsigned shared_limit;
+    size_t size; /* of its parameters on the host */
     size_t count, offsets[MAX_PARAMETERS], sizes[MAX_PARAMETERS];
     unsigned long long context_id;
 };
@@ -43,29 +49,40 @@ static int thread_in_turn(int turn, int step, int threads) {
     return (turn * 37 + step * 53) % threads;
 }
 
-static void run_tiles(const struct launch *launch) {
+static void run_tile(const struct launch *launch, int block, uint8_t *buffer) {
     static struct tile_shared shared;
-    static struct tile_thread threads[TILE_THREADS];
-    for (int64_t block = launch->blocks - 1L; block >= 0; block--) {
-        memset(&shared, 0xA5, sizeof shared);
-        for (int thread = 0; thread < TILE_THREADS; thread++) {
-            tile_start(&launch->tiles, block, thread, &threads[thread]);
-        }
-        for (int step = 0; step < threads[0].steps; step++) {
-            for (int turn = 0; turn < TILE_THREADS; turn++) {
-                tile_step(&launch->tiles, &threads[thread_in_turn(turn, step, TILE_THREADS)],
-                          &shared, step);
+    static struct tile_thread threads[MANY_THREADS];
+    const struct tile_job *job = &launch->tiles;
+    int count = (int)launch->threads;
+    memset(&shared, 0xA5, sizeof shared);
+    memset(buffer, 0xA5, launch->shared_bytes);
+    for (int thread = 0; thread < count; thread++) {
+        assign_role(&threads[thread], thread, count, block % 11);
+    }
+    struct tile tile = start_tile(job, task_of_block(job, block), block, &shared, buffer);
+    do {
+        for (int step = 0; step < tile.steps; step++) {
+            for (int turn = 0; turn < count; turn++) {
+                struct tile_thread *thread = &threads[thread_in_turn(turn, step, count)];
+                tile_step(&tile, thread, thread->role, step);
             }
         }
+    } while (turn_to_group(&tile));
+}
+
+/* The buffer has just the size that was asked for, so that a sanitizer sees past its end. */
+static void run_tiles(const struct launch *launch) {
+    uint8_t *buffer = aligned_alloc(sizeof(struct chunk), launch->shared_bytes);
+    for (int block = (int)launch->blocks - 1; block >= 0; block--) {
+        run_tile(launch, block, buffer);
     }
+    free(buffer);
 }
 
 static void run_copy(const struct launch *launch) {
     for (int64_t block = launch->blocks - 1L; block >= 0; block--) {
-        for (int step = 0; step < COPY_STEPS; step++) {
-            for (int turn = 0; turn < COPY_THREADS; turn++) {
-                copy_step(&launch->copy, block, thread_in_turn(turn, step, COPY_THREADS), step);
-            }
+        for (int thread = 0; thread < COPY_THREADS; thread++) {
+            copy_thread(&launch->copy, block, thread);
         }
     }
 }
@@ -94,7 +111,7 @@ static void run_untyped(const struct launch *launch) {
 }
 
 static const struct CUfunc_st kernels[] = {
-    {"opsum_tiles", run_tiles, TILE_THREADS, .size = sizeof(struct tile_job)},
+    {"opsum_tiles", run_tiles, .size = sizeof(struct tile_job)},
     {"opsum_copy", run_copy, COPY_THREADS, .size = sizeof(struct copy_job)},
     {"opsum_evaluate", run_evaluate, EVALUATE_THREADS, .size = sizeof(struct evaluate_job)},
     {SCALE_SYMBOL, run_scale, .size = 24},
@@ -144,8 +161,12 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     const char *entry = memmem(header + 1, header->size, wanted, (size_t)length);
     for (size_t i = 0; entry && i < sizeof kernels / sizeof *kernels; i++) {
         if (strcmp(kernels[i].name, name) == 0) {
-            *hfunc = memcpy(malloc(sizeof **hfunc), &kernels[i], sizeof **hfunc);
+            *hfunc = unloaded_kernel ? unloaded_kernel : malloc(sizeof **hfunc);
+            last_kernel = *hfunc;
+            unloaded_kernel = NULL;
+            **hfunc = kernels[i];
             (*hfunc)->context_id = fake_context()->id;
+            (*hfunc)->shared_limit = USUAL_SHARED_LIMIT;
             return read_parameters(*hfunc, entry) == kernels[i].size ? CUDA_SUCCESS
                                                                      : CUDA_ERROR_INVALID_IMAGE;
         }
@@ -153,7 +174,14 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     return CUDA_ERROR_NOT_FOUND;
 }
 
+/* A handle that was unloaded is the next one to be given out. */
+CUresult cuModuleUnload(CUmodule hmod) {
+    unloaded_kernel = last_kernel;
+    REPORTED(cuModuleUnload, NULL, CUDA_SUCCESS, hmod);
+}
+
 static CUresult describe_parameter(CUfunction kernel, size_t index, size_t *offset, size_t *size) {
+    fake_parameter_queries++;
     if (index >= kernel->count) {
         return CUDA_ERROR_INVALID_VALUE;
     }
@@ -165,7 +193,7 @@ static CUresult describe_parameter(CUfunction kernel, size_t index, size_t *offs
 CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                             size_t *paramSize) {
     return fake_has_fault("library-kernels")
-               ? CUDA_ERROR_INVALID_HANDLE
+               ? CUDA_ERROR_INVALID_VALUE
                : describe_parameter(func, paramIndex, paramOffset, paramSize);
 }
 
@@ -174,16 +202,32 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramO
     return describe_parameter((CUfunction)kernel, paramIndex, paramOffset, paramSize);
 }
 
+CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
+    if (attrib != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || fake_has_fault("turing")) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    hfunc->shared_limit = (unsigned)value;
+    return CUDA_SUCCESS;
+}
+
 static void run_launch(const void *payload) {
     const struct launch *launch = payload;
     launch->body(launch);
 }
 
-static CUresult queue_launch(CUfunction kernel, unsigned blocks, unsigned threads, CUstream stream,
-                             void **parameters, void **extra) {
-    struct launch launch = {.blocks = blocks, .threads = threads, .body = kernel->body};
-    if (blocks == 0 || (kernel->threads && threads != kernel->threads)) {
+static CUresult queue_launch(CUfunction kernel, unsigned blocks, unsigned threads,
+                             unsigned shared_bytes, CUstream stream, void **parameters,
+                             void **extra) {
+    struct launch launch = {blocks, threads, shared_bytes, kernel->body, {{0}}};
+    if (blocks == 0 || (kernel->threads && threads != kernel->threads) ||
+        shared_bytes > kernel->shared_limit) {
         return CUDA_ERROR_INVALID_VALUE;
+    }
+    if (kernel->body == run_tiles) {
+        fake_digest_launches++;
+        if (fake_has_fault("digest-launch")) {
+            return CUDA_ERROR_LAUNCH_FAILED;
+        }
     }
     if (!fake_context() || kernel->context_id != fake_context()->id) {
         return CUDA_ERROR_INVALID_HANDLE;
@@ -206,26 +250,27 @@ static CUresult queue_launch(CUfunction kernel, unsigned blocks, unsigned thread
 
 CUresult cuLaunchKernel(LAUNCH_PARAMETERS, void **extra) {
     REPORTED(cuLaunchKernel, f->name,
-             queue_launch(f, gridDimX, blockDimX, hStream, kernelParams, extra), LAUNCH_ARGUMENTS,
-             extra);
+             queue_launch(f, gridDimX, blockDimX, sharedMemBytes, hStream, kernelParams, extra),
+             LAUNCH_ARGUMENTS, extra);
 }
 
 CUresult cuLaunchKernel_ptsz(LAUNCH_PARAMETERS, void **extra) {
     REPORTED(cuLaunchKernel_ptsz, f->name,
-             queue_launch(f, gridDimX, blockDimX, hStream ? hStream : CU_STREAM_PER_THREAD,
-                          kernelParams, extra),
+             queue_launch(f, gridDimX, blockDimX, sharedMemBytes,
+                          hStream ? hStream : CU_STREAM_PER_THREAD, kernelParams, extra),
              LAUNCH_ARGUMENTS, extra);
 }
 
 CUresult cuLaunchCooperativeKernel(LAUNCH_PARAMETERS) {
     REPORTED(cuLaunchCooperativeKernel, f->name,
-             queue_launch(f, gridDimX, blockDimX, hStream, kernelParams, NULL), LAUNCH_ARGUMENTS);
+             queue_launch(f, gridDimX, blockDimX, sharedMemBytes, hStream, kernelParams, NULL),
+             LAUNCH_ARGUMENTS);
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
                           void **extra) {
-    REPORTED(
-        cuLaunchKernelEx, f->name,
-        queue_launch(f, config->gridDimX, config->blockDimX, config->hStream, kernelParams, extra),
-        config, f, kernelParams, extra);
+    REPORTED(cuLaunchKernelEx, f->name,
+             queue_launch(f, config->gridDimX, config->blockDimX, config->sharedMemBytes,
+                          config->hStream, kernelParams, extra),
+             config, f, kernelParams, extra);
 }

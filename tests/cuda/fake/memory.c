@@ -134,6 +134,9 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream) {
 }
 
 CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags) {
+    if (fake_has_fault("no-pinning")) {
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     CUresult result =
         Flags & CU_MEMHOSTREGISTER_DEVICEMAP ? fake_unsafe_call() : CUDA_ERROR_NOT_SUPPORTED;
     if (result == CUDA_SUCCESS) {

@@ -8,12 +8,13 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
-/* The job sets all but the last. */
+/* The job sets all but `newest`. */
 struct Settings {
     int place_type, device;
     float value;
     CUstream stream;
     CUdeviceptr newest;
+    int offset;
 } fake_paddle;
 
 namespace phi {
@@ -50,21 +51,31 @@ const phi::DeviceContext *DeviceContextPool::Get(const Place &place) {
     return real(this, place);
 }
 
-/* A tensor in the shape of `x`, which the stream fills with the value. It starts at the second
- * element of its memory, which the host cannot read, whatever its place says. */
-Tensor sin(const Tensor &x, optional<Tensor *>) {
-    size_t size = (x.numel() + 1) * sizeof(float);
-    CUdeviceptr memory = 0;
+static void fill_newest(int64_t count) {
     unsigned bits;
     memcpy(&bits, &fake_paddle.value, sizeof bits);
+    cuMemsetD32Async(fake_paddle.newest, bits, count, fake_paddle.stream);
+}
+
+/* A tensor in the shape of `x`, which the stream fills with the value. It starts `offset` elements
+ * into its memory, which the host cannot read, whatever its place says. */
+Tensor sin(const Tensor &x, optional<Tensor *>) {
+    size_t size = (x.numel() + fake_paddle.offset) * sizeof(float);
+    CUdeviceptr memory = 0;
     cuMemAlloc(&memory, size);
-    fake_paddle.newest = memory + sizeof(float);
-    cuMemsetD32Async(fake_paddle.newest, bits, x.numel(), fake_paddle.stream);
+    fake_paddle.newest = memory + fake_paddle.offset * sizeof(float);
+    fill_newest(x.numel());
     Place place(phi::AllocationType(fake_paddle.place_type), int8_t(fake_paddle.device));
     phi::DenseTensorMeta meta(phi::DataType::FLOAT32, x.dims());
-    meta.offset = sizeof(float);
+    meta.offset = fake_paddle.offset * sizeof(float);
     auto holder = std::make_shared<phi::Allocation>((void *)memory, size, place);
     return Tensor(std::make_shared<phi::DenseTensor>(holder, meta));
+}
+
+/* Of the newest tensor. */
+Tensor &sin_(Tensor &x) {
+    fill_newest(x.numel());
+    return x;
 }
 
 /* Returns before its result is written: the job does that, on another stream. */

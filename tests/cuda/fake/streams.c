@@ -23,6 +23,7 @@ struct CUstream_st {
     CUcontext context;
     bool is_legacy, is_blocking, is_spoilt;
     CUgraph capture;
+    unsigned long long id;
 };
 
 struct gate {
@@ -35,6 +36,7 @@ static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static struct work queue[MAX_QUEUED];
 static int queued;
 static _Atomic int waiters;
+static _Atomic unsigned long long stream_count;
 static CUstream capturing;
 static _Thread_local CUstreamCaptureMode capture_mode;
 
@@ -50,7 +52,8 @@ static CUstream resolve(CUstream stream) {
     stream = &(is_legacy ? legacy : per_thread)[fake_context()->device];
     pthread_mutex_lock(&lock);
     if (!stream->context) {
-        *stream = (struct CUstream_st){fake_context(), is_legacy, true, false, NULL};
+        *stream =
+            (struct CUstream_st){fake_context(), is_legacy, true, false, NULL, ++stream_count};
     }
     pthread_mutex_unlock(&lock);
     return stream;
@@ -170,6 +173,24 @@ CUresult cuStreamSynchronize(CUstream hStream) {
     return result;
 }
 
+CUresult cuStreamQuery(CUstream hStream) {
+    CUstream stream = resolve(hStream);
+    CUresult result = stream->capture ? spoil_capture() : fake_unsafe_call();
+    pthread_mutex_lock(&lock);
+    for (int i = 0; result == CUDA_SUCCESS && i < queued; i++) {
+        if (must_follow(stream, queue[i].stream)) {
+            result = fake_has_fault("dead-device") ? CUDA_ERROR_ASSERT : CUDA_ERROR_NOT_READY;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId) {
+    *streamId = resolve(hStream)->id;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags) {
     struct gate gate = {(const _Atomic cuuint32_t *)addr, value};
     return flags == CU_STREAM_WAIT_VALUE_GEQ ? fake_enqueue(stream, pass_gate, &gate, sizeof gate)
@@ -179,7 +200,8 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value
 CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
     *phStream = malloc(sizeof **phStream);
     **phStream = (struct CUstream_st){.context = fake_context(),
-                                      .is_blocking = Flags != CU_STREAM_NON_BLOCKING};
+                                      .is_blocking = Flags != CU_STREAM_NON_BLOCKING,
+                                      .id = ++stream_count};
     return CUDA_SUCCESS;
 }
 
@@ -214,10 +236,29 @@ CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureSta
                : CUDA_SUCCESS;
 }
 
-CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
-    capturing = hStream;
-    hStream->capture = calloc(1, sizeof *hStream->capture);
+static CUresult begin_capture(CUstream stream, CUstreamCaptureMode mode) {
+    capturing = stream;
+    stream->capture = calloc(1, sizeof *stream->capture);
     return mode == CU_STREAM_CAPTURE_MODE_GLOBAL ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
+    REPORTED(cuStreamBeginCapture_v2, NULL, begin_capture(hStream, mode), hStream, mode);
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                cuuint64_t *id_out, CUgraph *graph_out,
+                                const CUgraphNode **dependencies_out,
+#if CUDA_VERSION >= 13000
+                                const CUgraphEdgeData **edgeData_out __attribute__((unused)),
+#endif
+                                size_t *numDependencies_out) {
+    CUresult result = cuStreamIsCapturing(hStream, captureStatus_out);
+    if (result == CUDA_SUCCESS) {
+        *graph_out = resolve(hStream)->capture;
+        *id_out = (uintptr_t)*graph_out;
+    }
+    return dependencies_out || numDependencies_out ? CUDA_ERROR_NOT_SUPPORTED : result;
 }
 
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
@@ -232,9 +273,19 @@ CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {
     return nodes ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
 }
 
+/* The two are destroyed apart, so each has its own handle. */
+static CUresult instantiate(CUgraphExec *executable, CUgraph graph) {
+    *executable = memcpy(malloc(sizeof *graph), graph, sizeof *graph);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphInstantiate(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags) {
-    *phGraphExec = (CUgraphExec)hGraph;
-    return flags ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+    REPORTED(cuGraphInstantiateWithFlags, NULL, instantiate(phGraphExec, hGraph), phGraphExec,
+             hGraph, flags);
+}
+
+CUresult cuGraphDestroy(CUgraph hGraph) {
+    REPORTED(cuGraphDestroy, NULL, (free(hGraph), CUDA_SUCCESS), hGraph);
 }
 
 static CUresult replay(CUgraph graph, CUstream stream) {

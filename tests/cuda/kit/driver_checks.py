@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 from checks import (
     LAUNCHES,
@@ -20,6 +21,7 @@ from harness import SHIM, column, diff, opsum, query, record, run
 PLAIN_JOB = PROGRAMS / "plain_job"
 RUNTIME_JOB = PROGRAMS / "runtime_job"
 DIGEST_CHECK = PROGRAMS / "digest_check"
+DIGEST_RATE = PROGRAMS / "digest_rate"
 
 
 @check(Stage.FIRST, 30, on_cpu=True, needs_gpu=False)
@@ -31,7 +33,7 @@ def programs(device):
     for library in SHIM, PROGRAMS / "count_launches.so":
         run(sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", library,
             env=settings | {"OPSUM_SPOOL": "none"})  # fmt: skip
-    for program in PLAIN_JOB, RUNTIME_JOB, DIGEST_CHECK:
+    for program in PLAIN_JOB, RUNTIME_JOB, DIGEST_CHECK, DIGEST_RATE:
         assert "Usage:" in run(program, "--help", env=settings).stdout
 
 
@@ -105,8 +107,19 @@ def driver_api(device):
 
 
 @check(Stage.FIRST, 60)
+def dlsym(device):
+    """A cuBLAS call that the job finds with dlsym is typed too."""
+    if is_fake():
+        raise Unavailable("it needs a real GPU")
+    record("a.db", sys.executable, Path(__file__).with_name("dlsym_job.py"), env=library_path())
+    sql = """select t.shape, t.min, t.max from ops o join tensors t on t.op_id = o.id
+             where o.name = 'cublasSgemm_v2'"""
+    assert (found := query("a.db", sql)) == [("[64,64]", 64, 64)], found
+
+
+@check(Stage.FIRST, 60)
 def runtime_api(device):
-    """So is one on the static runtime and cuBLAS."""
+    """The same for a job on the static runtime and cuBLAS."""
     if is_fake():
         raise Unavailable("it needs a real GPU")
     check_program(RUNTIME_JOB)

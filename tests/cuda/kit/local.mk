@@ -19,8 +19,10 @@ opsum-gpu-kit: all-local lib/libopsum.so tests/cuda/kit/opsum $(KIT_CHECKERS) $(
 	$(AM_V_at)cp $(addprefix $(srcdir)/,$(KIT_CHECKS) tests/e2e/harness.py) $@/checks
 	$(AM_V_at)cp $(srcdir)/tests/cuda/kit/run $(srcdir)/LICENSE $@
 
-gpu-kit: opsum-gpu-kit
-	$(AM_V_at)tar -czf opsum-gpu-kit.tar.gz opsum-gpu-kit
+check_DATA = opsum-gpu-kit.tar.gz
+gpu-kit: opsum-gpu-kit.tar.gz
+opsum-gpu-kit.tar.gz: opsum-gpu-kit
+	$(AM_V_at)tar -czf $@ opsum-gpu-kit
 
 check-gpu: opsum-gpu-kit
 	opsum-gpu-kit/run $(CHECKS)

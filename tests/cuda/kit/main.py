@@ -22,7 +22,6 @@ import speed_checks  # noqa: F401
 import torch_checks  # noqa: F401
 from checks import CHECKS, Stage, Unavailable, describe_machine, device_name
 
-TOTAL_SECONDS = 470
 SKIPPED_STATUS = 77
 RESULTS = "opsum-gpu-results.json"
 FAILURES = "opsum-gpu-failures"
@@ -43,6 +42,7 @@ def parse_options():
     parser.add_argument(
         "-o", "--output", type=Path, default=Path(), help=f"the folder for {RESULTS} and {FAILURES}"
     )
+    parser.add_argument("--seconds", type=int, default=470, help="the limit for all checks (470)")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     offered = [name for name, check in CHECKS.items() if options.device in check.devices]
@@ -106,12 +106,12 @@ def attempt(check, options, deadline):
 
 
 def run_all(options):
-    deadline = time.monotonic() + TOTAL_SECONDS
     machine = describe_machine()
     print(f"GPU: {machine['gpu']}", flush=True)
+    deadline = time.monotonic() + options.seconds
     results = []
     for stage in Stage:
-        # A check runs up to three jobs at once.
+        # A check runs up to four jobs at once.
         workers = 1 if stage is Stage.TIMED else max(1, len(os.sched_getaffinity(0)) // 2)
         with ThreadPoolExecutor(workers) as pool:
             checks = [check for check in options.checks if check.stage is stage]

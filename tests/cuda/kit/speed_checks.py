@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from checks import Stage, assert_complete, check, figure, is_fake
-from driver_checks import DIGEST_CHECK
+from driver_checks import DIGEST_RATE
 from harness import record, run
 from torch_checks import require
 
@@ -21,7 +21,7 @@ WORKLOADS = [
 @check(Stage.TIMED, 60)
 def digest_rate(device):
     """The digest's rate, beside that of a copy on the device."""
-    return run(DIGEST_CHECK, "--bench", 1 if is_fake() else 1024).stdout
+    return run(DIGEST_RATE, 4 if is_fake() else 1024).stdout
 
 
 @check(Stage.TIMED, 150, on_cpu=True)

@@ -37,12 +37,19 @@ def at(address, offset):
     return P(address.value + offset)
 
 
+def close_gate(stream):
+    """The stream waits until the result is set to 1."""
+    gate = c.c_uint(0)
+    cu("StreamWaitValue32_v2", stream, c.byref(gate), 1, 0)
+    return gate
+
+
 class Device:
     def __init__(self, ordinal=0):
         cu("Init", 0)
         cu("CtxPushCurrent_v2", made("DevicePrimaryCtxRetain", ordinal))
         self.image = c.create_string_buffer((BUILD / "tests/cuda/job_kernels.fatbin").read_bytes())
-        module = made("ModuleLoadData", self.image)
+        self.module = module = made("ModuleLoadData", self.image)
         self.scale_kernel = made("ModuleGetFunction", module, b"_ZN4demo5scaleIfEEvPT_PKS1_S1_i")
         self.untyped_kernel = made("ModuleGetFunction", module, b"untyped_add")
         self.stream = made("StreamCreate", 1)
@@ -148,6 +155,54 @@ def graph():
     print(nodes.value, gpu.total(to))
 
 
+def replays():
+    gpu, captured = Device(), P()
+    source, between, to = (made("MemAlloc_v2", L(SIZE)) for _ in range(3))
+    cu("StreamBeginCapture_v2", gpu.stream, 0)
+    gpu.scale(between, source)
+    gpu.scale(to, between)
+    cu("StreamEndCapture", gpu.stream, c.byref(captured))
+    executable = made("GraphInstantiateWithFlags", captured, L(0))
+    cu("GraphDestroy", captured)
+    cu("MemsetD32Async", source, 0x3F800000, L(COUNT), gpu.stream)
+    cu("GraphLaunch", executable, gpu.stream)
+    cu("MemsetD32Async", source, 0x40400000, L(COUNT), gpu.stream)
+    gate = close_gate(held := made("StreamCreate", 1))
+    cu("MemFreeAsync", between, held)
+    cu("GraphLaunch", executable, gpu.stream)
+    cu("StreamSynchronize", gpu.stream)
+    gate.value = 1
+    cu("StreamSynchronize", held)
+
+
+def counts():
+    gpu = Device()
+    values = (gpu.ramp(), gpu.ramp(), c.c_int(COUNT))
+    launch = (gpu.untyped_kernel, 24, 1, 1, 256, 1, 1, 0, gpu.stream, pointers(*values), None)
+    counters = [
+        c.c_int.in_dll(driver, f"fake_{name}") for name in ("digest_launches", "parameter_queries")
+    ]
+    cu("LaunchKernel", *launch)
+    for counter in counters:
+        counter.value = 0
+    cu("LaunchKernel", *launch)
+    print(
+        "digest launches {}, parameter queries {}".format(*(counter.value for counter in counters))
+    )
+
+
+def unload():
+    gpu = Device()
+    source, module = gpu.ramp(), made("ModuleLoadData", gpu.image)
+    gpu.scale_kernel = made("ModuleGetFunction", module, b"_ZN4demo5scaleIfEEvPT_PKS1_S1_i")
+    gpu.scale(source, source)
+    cu("ModuleUnload", module)
+    kernel = made("ModuleGetFunction", made("ModuleLoadData", gpu.image), b"untyped_add")
+    assert kernel.value == gpu.scale_kernel.value
+    values = (source, source, c.c_int(COUNT), c.c_int(7))
+    cu("LaunchKernel", kernel, 24, 1, 1, 256, 1, 1, 0, gpu.stream, pointers(*values), None)
+
+
 def contexts():
     simple()
     cu("DevicePrimaryCtxReset_v2", 0)
@@ -157,13 +212,40 @@ def contexts():
 
 
 def flood():
-    gpu, gate = Device(), c.c_uint(0)
-    memory = made("MemAlloc_v2", L(16384))
-    cu("StreamWaitValue32_v2", gpu.stream, c.byref(gate), 1, 0)
-    threading.Timer(1, setattr, (gate, "value", 1)).start()
+    gpu = Device()
+    memory, gate = made("MemAlloc_v2", L(16384)), close_gate(gpu.stream)
+    threading.Timer(float(os.environ.get("WAIT", "1")), setattr, (gate, "value", 1)).start()
     for value in range(2000):
         cu("MemsetD32Async", memory, value, L(4096), gpu.stream)
     cu("StreamSynchronize", gpu.stream)
+
+
+def large_flood():
+    """The gate opens only after all is queued, so a wait for the device would never end."""
+    gpu = Device()
+    memory, gate = made("MemAlloc_v2", L(16 << 20)), close_gate(gpu.stream)
+    for value in range(8):
+        cu("MemsetD32Async", memory, value, L(4 << 20), gpu.stream)
+    gate.value = 1
+    cu("StreamSynchronize", gpu.stream)
+
+
+def pool():
+    gpu = Device()
+    memory = made("MemAlloc_v2", L(2 << 20))
+    cu("MemsetD32Async", memory, 0, L(1 << 19), gpu.stream)
+    gpu.scale(memory, gpu.ramp())
+
+
+def abrupt():
+    gpu = Device()
+    gpu.scale(made("MemAlloc_v2", L(SIZE)), gpu.ramp())
+    os._exit(0)
+
+
+def abrupt_and_stuck():
+    stuck()
+    os._exit(0)
 
 
 def forks():
@@ -323,4 +405,5 @@ def real_libraries():
     print(*found, gemm, linked.ncclGroupStart(), linked.ncclGroupEnd(), linked.ncclGroupEnd())
 
 
-globals()[sys.argv[2]]()
+if __name__ == "__main__":
+    globals()[sys.argv[2]]()

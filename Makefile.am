@@ -13,15 +13,15 @@ AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes $(WERROR) -pthre
 	-fPIC -fvisibility=hidden -ffp-contract=off -Wa,-I$(srcdir)
 
 # libcommon: what both the shim and opsum's own processes may use. It needs only libc.
-# libviewer: the rest of the command, apart from main, so that tests can link it.
-noinst_LIBRARIES = libcommon.a libviewer.a
+# libhost: the rest of the command, apart from main, so that tests can link it.
+noinst_LIBRARIES = libcommon.a libhost.a
 libcommon_a_SOURCES =
-libviewer_a_SOURCES =
-VIEWER_LIBS = libviewer.a libcommon.a $(SQLITE_LIBS) $(JANSSON_LIBS) $(CRYPTO_STATIC_LIBS) -lm -ldl
+libhost_a_SOURCES =
+HOST_LIBS = libhost.a libcommon.a $(SQLITE_LIBS) $(JANSSON_LIBS) $(CRYPTO_STATIC_LIBS) -lm -ldl
 
 bin_PROGRAMS = bin/opsum
-bin_opsum_SOURCES = viewer/main.c
-bin_opsum_LDADD = $(VIEWER_LIBS)
+bin_opsum_SOURCES = viewer/cli/main.c
+bin_opsum_LDADD = $(HOST_LIBS)
 
 # An ordinary link with -shared: libtool would add a RUNPATH and version suffixes.
 shimdir = $(libdir)
@@ -65,7 +65,7 @@ clean-local:
 	rm -rf $(CLEAN_FOLDERS)
 
 # Objects that embed a file are rebuilt when any such file changes.
-EMBEDDERS = $(shell cd $(srcdir) && grep -l '^EMBED' $(filter %.c,$(libviewer_a_SOURCES)))
+EMBEDDERS = $(shell cd $(srcdir) && grep -l '^EMBED' $(filter %.c,$(libhost_a_SOURCES)))
 $(EMBEDDERS:.c=.$(OBJEXT)): $(EMBEDDED)
 
 # `make bench BENCHMARKS=bench-digest` runs one alone. Never side by side: they would compete.

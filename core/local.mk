@@ -6,7 +6,6 @@ libcommon_a_SOURCES += \
 	core/error.c core/error.h \
 	core/log.c core/log.h \
 	core/op.c core/op.h \
-	core/op_rules.c core/op_rules.h \
 	core/options.h \
 	core/portable.h \
 	core/process.c core/process.h \
@@ -15,7 +14,7 @@ libcommon_a_SOURCES += \
 	core/tensor.c core/tensor.h \
 	core/thread.c core/thread.h
 
-libviewer_a_SOURCES += \
+libhost_a_SOURCES += \
 	core/cursor.c core/cursor.h \
 	core/memory.c core/memory.h \
 	core/utf8.c core/utf8.h

@@ -2,7 +2,7 @@
 #ifndef OPSUM_REFERENCE_BACKEND_H
 #define OPSUM_REFERENCE_BACKEND_H
 
-#include "reference/bodies/problem.h"
+#include "reference/kernels/kernel_spec.h"
 
 /* Items items[0..count), or first..first+count where `items` is NULL. */
 struct batch {

@@ -1,7 +1,7 @@
 #include "reference/check.h"
 
 #include "reference/judge.h"
-#include "reference/table.h"
+#include "reference/ops/table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

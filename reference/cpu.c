@@ -1,6 +1,6 @@
 #include "core/memory.h"
 #include "reference/backend.h"
-#include "reference/bodies/bodies.h"
+#include "reference/kernels/kernels.h"
 
 #include <pthread.h>
 #include <sched.h>

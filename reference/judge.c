@@ -1,8 +1,8 @@
 #include "reference/judge.h"
 
-#include "reference/formula.h"
+#include "reference/formula/parser.h"
+#include "reference/graph/stage.h"
 #include "reference/sample.h"
-#include "reference/stage.h"
 
 #include <float.h>
 

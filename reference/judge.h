@@ -2,7 +2,7 @@
 #ifndef OPSUM_REFERENCE_JUDGE_H
 #define OPSUM_REFERENCE_JUDGE_H
 
-#include "reference/plan.h"
+#include "reference/graph/plan.h"
 
 /* Adds to the check's counts and may replace its worst finding. Returns the number of scalars
  * that have no right value to compare with. */

@@ -18,7 +18,6 @@
 #define OPSUM_SHIM_LAYER_H
 
 #include "core/op.h"
-#include "core/op_rules.h"
 #include "core/record.h"
 #include "core/summary.h"
 #include "kernels/digest/digest.h"
@@ -157,10 +156,6 @@ struct centre {
     void (*set_device)(enum device_kind kind, const struct device_class *device);
     /* Answers device_class.digest, with a summary or with the reason why there is none. */
     void (*summarised)(uint64_t ticket, const struct summary *summary, const char *unhashed);
-
-    /* core/op_rules.h */
-    const struct op_rule *(*rule_for)(const char *name);
-    bool (*rule_lists)(const char *list, const char *name);
 
     /* Writes a JSON number that reads back as `value`, with a point or an exponent, or else
      * "nan", "inf" or "-inf" in quotes. Whatever the locale. Returns its length. */

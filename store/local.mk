@@ -1,4 +1,4 @@
-libviewer_a_SOURCES += \
+libhost_a_SOURCES += \
 	store/batch.c store/batch.h \
 	store/captures.c store/captures.h \
 	store/form.c store/form.h \

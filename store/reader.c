@@ -22,7 +22,7 @@ struct shared_row {
     };
 };
 
-struct batch {
+struct op_batch {
     struct traced_op *ops[BATCH_OPS];
     int count, next;
 };
@@ -31,9 +31,9 @@ struct reader {
     struct store *store;
     int64_t next_id, end_id;
     int cache_bits;
-    struct value **values;
+    struct traced_tensor **values;
     struct shared_row *shared[SHARED_TABLES];
-    struct batch batch;
+    struct op_batch batch;
 };
 
 /* 0 for NULL and for "". */
@@ -117,7 +117,7 @@ static double column_real(sqlite3_stmt *row, int column) {
                                                            : sqlite3_column_double(row, column);
 }
 
-static void parse_summary(struct store *store, sqlite3_stmt *row, struct value *value) {
+static void parse_summary(struct store *store, sqlite3_stmt *row, struct traced_tensor *value) {
     struct summary *summary = &value->summary;
     const void *md5 = sqlite3_column_blob(row, 7);
     const void *sketch = sqlite3_column_blob(row, 14);
@@ -146,19 +146,19 @@ static void parse_summary(struct store *store, sqlite3_stmt *row, struct value *
     value->hashed = true;
 }
 
-void value_release(struct value *value) {
+void value_release(struct traced_tensor *value) {
     if (value && --value->references == 0) {
         free(value);
     }
 }
 
-static struct value **cached_value(struct reader *reader, int64_t id) {
+static struct traced_tensor **cached_value(struct reader *reader, int64_t id) {
     return &reader->values[id & ((1 << reader->cache_bits) - 1)];
 }
 
 /* The cache owns the result. */
-static struct value *parse_value(struct reader *reader, sqlite3_stmt *row) {
-    struct value *value = allocate(1, sizeof *value);
+static struct traced_tensor *parse_value(struct reader *reader, sqlite3_stmt *row) {
+    struct traced_tensor *value = allocate(1, sizeof *value);
     int kind = sqlite3_column_int(row, 2);
     value->references = 1;
     value->id = sqlite3_column_int64(row, 0);
@@ -169,14 +169,14 @@ static struct value *parse_value(struct reader *reader, sqlite3_stmt *row) {
     value->region_id = sqlite3_column_int64(row, 5);
     value->replaces_id = sqlite3_column_int64(row, 6);
     parse_summary(reader->store, row, value);
-    struct value **place = cached_value(reader, value->id);
+    struct traced_tensor **place = cached_value(reader, value->id);
     value_release(*place);
     *place = value;
     return value;
 }
 
-struct value *reader_value(struct reader *reader, int64_t tensor_id) {
-    struct value *value = *cached_value(reader, tensor_id);
+struct traced_tensor *reader_value(struct reader *reader, int64_t tensor_id) {
+    struct traced_tensor *value = *cached_value(reader, tensor_id);
     if (tensor_id == 0) {
         return NULL;
     }
@@ -205,7 +205,7 @@ static void *grown(void *items, int64_t count, size_t size) {
 }
 
 /* Rows come in the order of their ops, so the search goes on from the last one. */
-static struct traced_op *owner(struct batch *batch, int64_t op_id) {
+static struct traced_op *owner(struct op_batch *batch, int64_t op_id) {
     while (batch->next < batch->count && batch->ops[batch->next]->id < op_id) {
         batch->next++;
     }
@@ -213,17 +213,17 @@ static struct traced_op *owner(struct batch *batch, int64_t op_id) {
     return found ? batch->ops[batch->next] : NULL;
 }
 
-static void add_tensor(struct reader *reader, struct batch *batch, sqlite3_stmt *row) {
-    struct value *value = parse_value(reader, row);
+static void add_tensor(struct reader *reader, struct op_batch *batch, sqlite3_stmt *row) {
+    struct traced_tensor *value = parse_value(reader, row);
     struct traced_op *op = owner(batch, value->op_id);
     if (op && value->kind == TENSOR_OUTPUT) {
-        op->outputs = grown(op->outputs, op->output_count, sizeof(struct value *));
+        op->outputs = grown(op->outputs, op->output_count, sizeof(struct traced_tensor *));
         op->outputs[op->output_count++] = value;
         value->references++;
     }
 }
 
-static void add_input(struct reader *reader, struct batch *batch, sqlite3_stmt *row) {
+static void add_input(struct reader *reader, struct op_batch *batch, sqlite3_stmt *row) {
     struct traced_op *op = owner(batch, sqlite3_column_int64(row, 0));
     if (!op) {
         return;
@@ -239,15 +239,16 @@ static void add_input(struct reader *reader, struct batch *batch, sqlite3_stmt *
     input->rehashed = sqlite3_column_int(row, 7);
 }
 
-static void add_source(struct reader *reader, struct batch *batch, sqlite3_stmt *row) {
+static void add_source(struct reader *reader, struct op_batch *batch, sqlite3_stmt *row) {
     struct traced_op *op = owner(batch, sqlite3_column_int64(row, 0));
     int position = sqlite3_column_int(row, 1);
     for (int64_t i = 0; op && i < op->input_count; i++) {
         struct traced_input *input = &op->inputs[i];
-        struct value *source =
+        struct traced_tensor *source =
             input->position == position ? reader_value(reader, sqlite3_column_int64(row, 2)) : NULL;
         if (source) {
-            input->sources = grown(input->sources, input->source_count, sizeof(struct value *));
+            input->sources =
+                grown(input->sources, input->source_count, sizeof(struct traced_tensor *));
             input->sources[input->source_count++] = source;
         }
     }
@@ -270,10 +271,10 @@ static struct traced_op *parse_op(struct reader *reader, sqlite3_stmt *row) {
     return op;
 }
 
-static void read_batch(struct reader *reader, int64_t first, int64_t end, struct batch *batch) {
+static void read_batch(struct reader *reader, int64_t first, int64_t end, struct op_batch *batch) {
     static const struct {
         const char *query;
-        void (*add)(struct reader *reader, struct batch *batch, sqlite3_stmt *row);
+        void (*add)(struct reader *reader, struct op_batch *batch, sqlite3_stmt *row);
     } parts[] = {{"tensors_of_ops", add_tensor},
                  {"inputs_of_ops", add_input},
                  {"sources_of_ops", add_source}};
@@ -301,7 +302,7 @@ static void read_batch(struct reader *reader, int64_t first, int64_t end, struct
 }
 
 struct traced_op *reader_next(struct reader *reader) {
-    struct batch *batch = &reader->batch;
+    struct op_batch *batch = &reader->batch;
     if (batch->next == batch->count) {
         read_batch(reader, reader->next_id, reader->end_id, batch);
         if (batch->count == 0) {
@@ -313,7 +314,7 @@ struct traced_op *reader_next(struct reader *reader) {
 }
 
 struct traced_op *reader_fetch(struct reader *reader, int64_t op_id) {
-    struct batch batch = {0};
+    struct op_batch batch = {0};
     if (op_id < INT64_MAX) {
         read_batch(reader, op_id, op_id + 1, &batch);
     }
@@ -326,7 +327,7 @@ struct reader *reader_open(struct store *store, int64_t first_id, int64_t end_id
     reader->next_id = first_id;
     reader->end_id = end_id;
     reader->cache_bits = cache_bits;
-    reader->values = allocate(1 << cache_bits, sizeof(struct value *));
+    reader->values = allocate(1 << cache_bits, sizeof(struct traced_tensor *));
     for (int table = 0; table < SHARED_TABLES; table++) {
         reader->shared[table] = allocate(1 << cache_bits, sizeof(struct shared_row));
     }
@@ -375,11 +376,11 @@ bool traced_op_is_inner(const struct traced_op *op) {
     return op->parent_id != 0 && (op->site.layer == LAYER_ONEDNN || op->site.layer == LAYER_CUDA);
 }
 
-const struct value *input_exact_value(const struct traced_input *input) {
+const struct traced_tensor *input_exact_value(const struct traced_input *input) {
     if (input->read && input->read->hashed) {
         return input->read;
     }
-    const struct value *tensor = input->tensor;
+    const struct traced_tensor *tensor = input->tensor;
     if (!tensor || !tensor->hashed || input->source_count > 0) {
         return NULL;
     }

@@ -21,7 +21,7 @@ struct form_keys {
 };
 
 /* A row of tensor_rows. The ops that use it share it. */
-struct value {
+struct traced_tensor {
     int64_t id, op_id, region_id, replaces_id;
     enum tensor_kind kind;
     int position;
@@ -37,9 +37,9 @@ struct traced_input {
     bool whole, rehashed;
     int64_t offset;
     struct form_keys form;
-    struct value *tensor; /* may be NULL */
-    struct value *read;   /* a digest of exactly this view, or NULL */
-    struct value **sources;
+    struct traced_tensor *tensor; /* may be NULL */
+    struct traced_tensor *read;   /* a digest of exactly this view, or NULL */
+    struct traced_tensor **sources;
     int64_t source_count;
 };
 
@@ -57,7 +57,7 @@ struct traced_op {
     struct site_keys site;
     uint64_t attrs, impl;
     struct traced_input *inputs;
-    struct value **outputs;
+    struct traced_tensor **outputs;
     int64_t input_count, output_count;
 };
 
@@ -72,16 +72,16 @@ struct traced_op *reader_next(struct reader *reader);
 /* Any op of the store, or NULL. The caller frees it. */
 struct traced_op *reader_fetch(struct reader *reader, int64_t op_id);
 /* Any tensor of the store, or NULL. The caller releases it. */
-struct value *reader_value(struct reader *reader, int64_t tensor_id);
+struct traced_tensor *reader_value(struct reader *reader, int64_t tensor_id);
 
 /* Both allow NULL. */
 void traced_op_free(struct traced_op *op);
-void value_release(struct value *value);
+void value_release(struct traced_tensor *value);
 
 /* Whether it is a primitive or a launch inside another op. */
 bool traced_op_is_inner(const struct traced_op *op);
 /* A value with a digest of exactly the elements that the op read, in their order, or NULL. Its
  * shape may be another. */
-const struct value *input_exact_value(const struct traced_input *input);
+const struct traced_tensor *input_exact_value(const struct traced_input *input);
 
 #endif

@@ -1,7 +1,7 @@
 if HAVE_CRITERION
 check_PROGRAMS += tests/unit
 tests_unit_SOURCES = $(UNIT_TESTS)
-tests_unit_LDADD = $(VIEWER_LIBS) $(CRITERION_LIBS)
+tests_unit_LDADD = $(HOST_LIBS) $(CRITERION_LIBS)
 TESTS = tests/unit
 else
 check-local:
@@ -13,10 +13,10 @@ include tests/cuda/local.mk
 include tests/bench/local.mk
 include tests/fuzz/local.mk
 
-EXTRA_DIST += tests/fixtures $(call files_like,tests/bench/*.py tests/e2e/*.py tests/e2e/*/*.py)
+EXTRA_DIST += tests/fixtures $(call files_like,tests/*.py tests/*/*.py tests/*/*/*.py)
 
 if HAVE_ONEDNN
 check_PROGRAMS += tests/stress
-tests_stress_SOURCES = tests/e2e/jobs/stress.c
+tests_stress_SOURCES = tests/jobs/stress.c
 tests_stress_LDADD = -ldnnl -lm
 endif

@@ -18,7 +18,7 @@ libcommon_a_SOURCES += \
 	kernels/digest/avx2/decode.c \
 	kernels/digest/avx2/md5.c \
 	kernels/digest/avx2/round.c \
-	kernels/digest/avx2/survey.c \
+	kernels/digest/avx2/statistics.c \
 	kernels/digest/avx2/transpose.c
 endif
 
@@ -31,12 +31,12 @@ libcommon_a_SOURCES += $(GPU_DIGEST_BODIES) \
 	core/cuda_driver.c core/cuda_driver.h \
 	kernels/digest/cuda/arena.c kernels/digest/cuda/arena.h \
 	kernels/digest/cuda/batch.c kernels/digest/cuda/batch.h \
-	kernels/digest/cuda/errand.c kernels/digest/cuda/errand.h \
+	kernels/digest/cuda/driver_task.c kernels/digest/cuda/driver_task.h \
 	kernels/digest/cuda/gpu_digest.c kernels/digest/cuda/gpu_digest.h \
 	kernels/digest/cuda/group_memory.c kernels/digest/cuda/group_memory.h \
 	kernels/digest/cuda/pending.c kernels/digest/cuda/pending.h \
 	kernels/digest/cuda/source.c kernels/digest/cuda/source.h \
-	kernels/digest/cuda/station.c kernels/digest/cuda/station.h
+	kernels/digest/cuda/context_state.c kernels/digest/cuda/context_state.h
 
 # Without fused multiply-add a device rounds as the host does. Uncompressed, the PTX can be read by
 # the tests' fake driver.
@@ -44,20 +44,20 @@ libcommon_a_SOURCES += $(GPU_DIGEST_BODIES) \
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) $(NVCCFLAGS) -I$(srcdir) --fmad=false --no-compress \
 		$(if $(WERROR),--Werror all-warnings) --fatbin -o $@ $<
 
-kernels/digest/cuda/station.$(OBJEXT): kernels/digest/cuda/kernels.fatbin
+kernels/digest/cuda/context_state.$(OBJEXT): kernels/digest/cuda/kernels.fatbin
 kernels/digest/cuda/kernels.fatbin: $(GPU_DIGEST_BODIES) core/dtype.h core/element.h core/summary.h \
 	kernels/digest/canonical.h kernels/digest/md5_steps.h kernels/digest/sketch.h \
 	kernels/digest/totals.h
 CLEANFILES += kernels/digest/cuda/kernels.fatbin
 endif
 
-libviewer_a_SOURCES += kernels/digest/sketch.c
+libhost_a_SOURCES += kernels/digest/sketch.c
 
 # The digest as a library that the tests call from Python.
 check_PROGRAMS += tests/digest_probe.so
 tests_digest_probe_so_SOURCES = tests/kernels/digest/probe.c
 tests_digest_probe_so_LDFLAGS = -shared
-tests_digest_probe_so_LDADD = libviewer.a libcommon.a $(CRYPTO_STATIC_LIBS) -lm
+tests_digest_probe_so_LDADD = libhost.a libcommon.a $(CRYPTO_STATIC_LIBS) -lm
 
 UNIT_TESTS += tests/kernels/digest/digest_test.c
 

@@ -3,7 +3,7 @@
 #ifndef OPSUM_KERNELS_REFERENCE_EVALUATE_H
 #define OPSUM_KERNELS_REFERENCE_EVALUATE_H
 
-#include "reference/bodies/bodies.h"
+#include "reference/kernels/kernels.h"
 
 enum { EVALUATE_THREADS = 128 };
 

@@ -1,13 +1,13 @@
-libviewer_a_SOURCES += kernels/reference/backend.h
+libhost_a_SOURCES += kernels/reference/backend.h
 EXTRA_DIST += kernels/reference/kernels.cu
 
 if HAVE_CUDA
-libviewer_a_SOURCES += kernels/reference/backend.c kernels/reference/evaluate.h
+libhost_a_SOURCES += kernels/reference/backend.c kernels/reference/evaluate.h
 
 kernels/reference/backend.$(OBJEXT): kernels/reference/kernels.fatbin
 kernels/reference/kernels.fatbin: kernels/reference/evaluate.h core/dtype.h core/element.h \
-	$(REFERENCE_BODIES)
+	$(REFERENCE_KERNELS)
 CLEANFILES += kernels/reference/kernels.fatbin
 else
-libviewer_a_SOURCES += kernels/reference/absent.c
+libhost_a_SOURCES += kernels/reference/absent.c
 endif

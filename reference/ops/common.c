@@ -1,6 +1,6 @@
 #include "reference/ops/common.h"
 
-#include "reference/stage.h"
+#include "reference/graph/stage.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef OPSUM_REFERENCE_OPS_COMMON_H
 #define OPSUM_REFERENCE_OPS_COMMON_H
 
-#include "reference/table.h"
+#include "reference/ops/table.h"
 
 /* oneDNN's polynomials, which PyTorch also uses, in roundings. Its own tests allow 4e-6. */
 enum { SLACK_APPROXIMATE = 64 };

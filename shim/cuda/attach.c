@@ -1,6 +1,6 @@
 #include "shim/cuda/attach.h"
 
-#include "kernels/digest/cuda/errand.h"
+#include "kernels/digest/cuda/driver_task.h"
 #include "kernels/digest/cuda/gpu_digest.h"
 #include "shim/cuda/allocations.h"
 #include "shim/cuda/cupti_search.h"
@@ -8,7 +8,7 @@
 #include "shim/cuda/ops.h"
 #include "shim/cuda/parameters.h"
 #include "shim/cuda/settings.h"
-#include "shim/environment.h"
+#include "shim/support/environment.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "shim/cuda/cupti_search.h"
 
 #include "shim/cuda/interpose.h"
-#include "shim/environment.h"
+#include "shim/support/environment.h"
 
 #include <dlfcn.h>
 #include <link.h>

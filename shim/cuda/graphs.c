@@ -3,7 +3,7 @@
 #include "shim/cuda/allocations.h"
 #include "shim/cuda/attach.h"
 #include "shim/cuda/ops.h"
-#include "shim/table.h"
+#include "shim/support/table.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef OPSUM_SHIM_CUDA_LAYER_H
 #define OPSUM_SHIM_CUDA_LAYER_H
 
-#include "shim/libraries.h"
+#include "shim/support/library.h"
 
 /* Once, while a recorded process starts. Loads nothing. */
 void cuda_layer_start(void);

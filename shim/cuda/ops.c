@@ -1,7 +1,7 @@
 #include "shim/cuda/ops.h"
 
 #include "core/error.h"
-#include "shim/table.h"
+#include "shim/support/table.h"
 
 #include <errno.h>
 #include <pthread.h>

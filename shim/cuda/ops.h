@@ -3,8 +3,8 @@
 #define OPSUM_SHIM_CUDA_OPS_H
 
 #include "core/cuda_driver.h"
-#include "shim/json.h"
 #include "shim/layer.h"
+#include "shim/support/json.h"
 
 enum { CUDA_ATTRS_BYTES = 2048, TYPED_MAX_DIMS = 8 };
 

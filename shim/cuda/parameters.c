@@ -1,6 +1,6 @@
 #include "shim/cuda/parameters.h"
 
-#include "shim/table.h"
+#include "shim/support/table.h"
 
 #include <pthread.h>
 #include <stddef.h>

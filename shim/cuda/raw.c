@@ -1,6 +1,6 @@
 #include "shim/cuda/raw.h"
 
-#include "kernels/digest/cuda/errand.h"
+#include "kernels/digest/cuda/driver_task.h"
 #include "kernels/digest/cuda/gpu_digest.h"
 #include "shim/cuda/graphs.h"
 #include "shim/cuda/settings.h"

@@ -3,7 +3,7 @@
 #ifndef OPSUM_SHIM_CUDA_REDIRECT_H
 #define OPSUM_SHIM_CUDA_REDIRECT_H
 
-#include "shim/libraries.h"
+#include "shim/support/library.h"
 
 /* Ignores any other library. Changes all of its wrapped symbols, or none and leaves a notice. */
 void redirect_library(const struct library *library);

@@ -1,8 +1,8 @@
 #include "shim/cuda/settings.h"
 
 #include "core/error.h"
-#include "shim/environment.h"
 #include "shim/layer.h"
+#include "shim/support/environment.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "shim/cuda/signature.h"
 
-#include "shim/table.h"
+#include "shim/support/table.h"
 
 #include <pthread.h>
 #include <stdlib.h>

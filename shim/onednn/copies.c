@@ -1,10 +1,10 @@
 #include "shim/onednn/copies.h"
 
 #include "core/elf.h"
-#include "shim/detour.h"
 #include "shim/layer.h"
-#include "shim/libraries.h"
 #include "shim/onednn/onednn.h"
+#include "shim/support/detour.h"
+#include "shim/support/library.h"
 
 #include <dlfcn.h>
 #include <link.h>

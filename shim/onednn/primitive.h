@@ -3,9 +3,9 @@
 #ifndef OPSUM_SHIM_ONEDNN_PRIMITIVE_H
 #define OPSUM_SHIM_ONEDNN_PRIMITIVE_H
 
-#include "shim/json.h"
 #include "shim/layer.h"
 #include "shim/onednn/copies.h"
+#include "shim/support/json.h"
 
 struct primitive {
     const struct onednn *library;

@@ -1,9 +1,9 @@
 #include "shim/paddle/attach.h"
 
-#include "shim/adapter.h"
-#include "shim/journal.h"
 #include "shim/paddle/entry.h"
 #include "shim/python/attach.h"
+#include "shim/record/log_writer.h"
+#include "shim/support/adapter.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef OPSUM_SHIM_PADDLE_ATTACH_H
 #define OPSUM_SHIM_PADDLE_ATTACH_H
 
-#include "shim/libraries.h"
+#include "shim/support/library.h"
 
 /* Call before any code of `library` has run. */
 void paddle_library_loaded(const struct library *library);

@@ -3,7 +3,7 @@
 #ifndef OPSUM_SHIM_PADDLE_HOOKS_HPP
 #define OPSUM_SHIM_PADDLE_HOOKS_HPP
 
-#include "shim/linkage.hpp"
+#include "shim/support/linkage.hpp"
 
 #include <atomic>
 #include <cstdint>

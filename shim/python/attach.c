@@ -1,7 +1,7 @@
 #include "shim/python/attach.h"
 
 #include "core/error.h"
-#include "shim/adapter.h"
+#include "shim/support/adapter.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 #include "shim/torch/attach.h"
 
-#include "shim/adapter.h"
 #include "shim/python/attach.h"
+#include "shim/support/adapter.h"
 #include "shim/torch/entry.h"
 
 #include <limits.h>
@@ -26,7 +26,7 @@ static void check_at_exit(void) {
 
 static void attach(void) {
     static const struct python_framework framework = {"torch", "Module", "_modules"};
-    static struct torch_host host = {&centre, NULL, kernels_path};
+    static struct torch_host host = {&centre, NULL, kernels_path, op_rule_for, op_rule_lists};
     char reason[ADAPTER_REASON_BYTES];
     tried = true;
     torch_entry *start =

@@ -2,7 +2,7 @@
 #ifndef OPSUM_SHIM_TORCH_ATTACH_H
 #define OPSUM_SHIM_TORCH_ATTACH_H
 
-#include "shim/libraries.h"
+#include "shim/support/library.h"
 
 void torch_library_loaded(const struct library *library);
 

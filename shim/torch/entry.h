@@ -4,11 +4,14 @@
 
 #include "shim/layer.h"
 #include "shim/python/frames.h"
+#include "shim/torch/op_rules.h"
 
 struct torch_host {
     const struct centre *centre;
     const struct python_frames *python; /* NULL without Python */
     const char *library;                /* the path of libtorch_cpu */
+    const struct op_rule *(*rule_for)(const char *name);
+    bool (*rule_lists)(const char *list, const char *name);
 };
 
 /* Named opsum_torch_start. */

@@ -1,4 +1,4 @@
-SHIM_FILES += shim/torch/attach.c shim/torch/attach.h
+SHIM_FILES += shim/torch/attach.c shim/torch/attach.h shim/torch/op_rules.c
 
 nobase_dist_adapter_DATA += \
 	shim/torch/adapter.cpp \
@@ -8,6 +8,7 @@ nobase_dist_adapter_DATA += \
 	shim/torch/host.hpp \
 	shim/torch/nested.hpp \
 	shim/torch/op.hpp \
+	shim/torch/op_rules.h \
 	shim/torch/operand.hpp \
 	shim/torch/schema.hpp \
 	shim/torch/workers.hpp

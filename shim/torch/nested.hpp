@@ -4,7 +4,7 @@
 #ifndef OPSUM_SHIM_TORCH_NESTED_HPP
 #define OPSUM_SHIM_TORCH_NESTED_HPP
 
-#include "shim/linkage.hpp"
+#include "shim/support/linkage.hpp"
 #include "shim/torch/host.hpp"
 
 #include <ATen/record_function.h>

@@ -60,7 +60,7 @@ inline bool is_written(const c10::AliasInfo *alias) {
 
 inline Parameter describe_parameter(const c10::Argument &argument, std::string name,
                                     const op_rule &rule) {
-    auto listed = [&](const char *list) { return host->centre->rule_lists(list, name.c_str()); };
+    auto listed = [&](const char *list) { return host->rule_lists(list, name.c_str()); };
     Parameter parameter;
     parameter.holds_tensors = mentions(*argument.type(), c10::TypeKind::TensorType);
     parameter.read = !argument.is_out() && !listed(rule.unread);
@@ -83,7 +83,7 @@ inline Parameter describe_parameter(const c10::Argument &argument, std::string n
 }
 
 inline void describe_signature(Schema &schema, const c10::FunctionSchema &declared) {
-    const op_rule &rule = *host->centre->rule_for(schema.name.c_str());
+    const op_rule &rule = *host->rule_for(schema.name.c_str());
     schema.traits = rule.traits;
     schema.rule_flags = rule.flags;
     bool writes = false;
@@ -124,7 +124,7 @@ inline void find_dropout(Schema &schema) {
         return;
     }
     for (size_t i = 0; i < schema.arguments.size(); i++) {
-        if (host->centre->rule_lists("p dropout dropout_p", schema.arguments[i].name.c_str())) {
+        if (host->rule_lists("p dropout dropout_p", schema.arguments[i].name.c_str())) {
             schema.dropout = static_cast<int>(i);
         }
     }
@@ -144,13 +144,13 @@ inline void describe_kernels(Schema &schema) {
         }
     }
     schema.calls_nothing_of_note =
-        host->centre->rule_lists("aten::*", schema.name.c_str()) &&
+        host->rule_lists("aten::*", schema.name.c_str()) &&
         (schema.traits & (OP_VIEW | OP_ALLOCATES) || is_pointwise(schema, 0));
     schema.multiplies_matrices =
-        host->centre->rule_lists("aten::*mm aten::*mm_* aten::*mv", schema.name.c_str());
-    schema.names_a_backend = host->centre->rule_lists(
-        "*::*mkldnn* *::*cudnn* *::*miopen* *::*slow_* *::*nnpack* *::*depthwise*",
-        schema.name.c_str());
+        host->rule_lists("aten::*mm aten::*mm_* aten::*mv", schema.name.c_str());
+    schema.names_a_backend =
+        host->rule_lists("*::*mkldnn* *::*cudnn* *::*miopen* *::*slow_* *::*nnpack* *::*depthwise*",
+                         schema.name.c_str());
 }
 
 // One for each thread, so that it needs no lock, not even across a fork.

@@ -15,7 +15,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from harness import TORCH2, TRAIN  # noqa: E402
 
 TENSOR_LINKS = ("op_id", "tensor_id", "read_id")

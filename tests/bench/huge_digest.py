@@ -1,6 +1,6 @@
 """Holds the digest of more than 2^31 elements to the oracle's. Needs 9 GB of memory and a minute.
 
-make check && PYTHONPATH=tests/e2e python tests/bench/huge_digest.py
+make check && PYTHONPATH=tests/support python tests/bench/huge_digest.py
 """
 
 import digest_oracle

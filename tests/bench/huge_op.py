@@ -1,6 +1,6 @@
 """Records and verifies an op on more than 2^31 elements. Needs 12 GB of memory, so is not in CI.
 
-PYTHONPATH=tests/e2e python tests/bench/huge_op.py
+PYTHONPATH=tests/support python tests/bench/huge_op.py
 """
 
 import tempfile

@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 from harness import OPSUM, TORCH2, column, peak_megabytes  # noqa: E402
 
 # Each step makes new storages and grad nodes, and Adam passes new scalars.

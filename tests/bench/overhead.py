@@ -16,7 +16,7 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 from harness import OPSUM, SHIM, TORCH2, TRAIN, peak_megabytes  # noqa: E402
 
 PEER = Path(__file__).with_name("peer.py")

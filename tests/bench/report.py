@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
 from browser import Browser  # noqa: E402
 from diff import lengthen, spoil_second_half  # noqa: E402
 from harness import TORCH2, TRAIN, opsum, record  # noqa: E402

@@ -23,7 +23,7 @@ tests_cuda_fake_libcupti_so_13_LDFLAGS = -shared -Wl,-soname,libcupti.so.13
 tests_cuda_fake_libcupti_so_13_LDADD = $(FAKE_DRIVER)
 
 tests_cuda_digest_check_SOURCES = tests/cuda/digest_check.c tests/cuda/check.h tests/cuda/stream.h
-tests_cuda_digest_check_LDADD = libviewer.a libcommon.a $(CRYPTO_STATIC_LIBS) $(FAKE_DRIVER) -lm
+tests_cuda_digest_check_LDADD = libhost.a libcommon.a $(CRYPTO_STATIC_LIBS) $(FAKE_DRIVER) -lm
 
 tests_cuda_digest_rate_SOURCES = tests/cuda/digest_rate.c
 tests_cuda_digest_rate_LDADD = $(tests_cuda_digest_check_LDADD)

@@ -1,5 +1,5 @@
 /* libFuzzer harness: the input is the ring of a log, which the writer stores in a trace. */
-#include "viewer/writer/feed.h"
+#include "viewer/writer/log_reader.h"
 
 #include <stdlib.h>
 #include <string.h>

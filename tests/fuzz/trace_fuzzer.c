@@ -1,6 +1,6 @@
 /* libFuzzer harness: the input is a list of edits to a good trace, which the commands then read.
  * Edits reach far deeper than whole files would, since SQLite refuses nearly all of those. */
-#include "viewer/command.h"
+#include "viewer/cli/command.h"
 
 #include <stdint.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Prints the table of supported ops that docs/verification.md holds. */
-#include "reference/table.h"
+#include "reference/ops/table.h"
 
 #include <stdio.h>
 

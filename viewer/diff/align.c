@@ -1,7 +1,7 @@
 #include "viewer/diff/align.h"
 
 #include "viewer/diff/keys.h"
-#include "viewer/diff/likeness.h"
+#include "viewer/diff/similarity.h"
 
 enum { MAX_CANDIDATES = 24, ORPHAN_PENALTY = 4 };
 
@@ -80,7 +80,7 @@ static void pair_by_key(struct aligner *aligner, uint64_t (*key)(const struct tr
     keys_close(&table);
 }
 
-static bool is_inherited(const struct side *side, const struct value *value) {
+static bool is_inherited(const struct side *side, const struct traced_tensor *value) {
     return value && value->kind == TENSOR_OUTPUT && !window_producer(side, value);
 }
 
@@ -90,7 +90,7 @@ static void list_inherited(struct key_table *table, const struct side *side) {
     keys_open(table, side, inputs);
     FOR_UNPAIRED(slot, side) {
         for (int64_t i = 0; i < slot->op->input_count; i++) {
-            const struct value *value = window_original(side, slot->op->inputs[i].tensor);
+            const struct traced_tensor *value = window_original(side, slot->op->inputs[i].tensor);
             if (is_inherited(side, value)) {
                 keys_insert(table, value->key);
             }
@@ -100,13 +100,14 @@ static void list_inherited(struct key_table *table, const struct side *side) {
 
 /* Names a value as B knows it. Of one from an earlier window that differs, only the shape is
  * known: `firm` is set for any other. */
-static uint64_t label(const struct aligner *aligner, int s, const struct value *value, bool *firm) {
+static uint64_t label(const struct aligner *aligner, int s, const struct traced_tensor *value,
+                      bool *firm) {
     const struct side *side = &aligner->window->sides[s];
     value = window_original(side, value);
     if (!value || (is_inherited(side, value) && !keys_find(&aligner->inherited[!s], value->key))) {
         return value ? value->form.shape : 0;
     }
-    const struct value *partner = s == SIDE_A ? partner_value(side, value) : NULL;
+    const struct traced_tensor *partner = s == SIDE_A ? partner_value(side, value) : NULL;
     value = partner ? partner : value;
     *firm |= value->hashed || partner || s == SIDE_B;
     return value->hashed ? value->key : value->form.shape;

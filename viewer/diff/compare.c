@@ -1,11 +1,10 @@
 #include "viewer/diff/compare.h"
 
 #include "core/error.h"
-#include "viewer/command.h"
 #include "viewer/diff/align.h"
 #include "viewer/diff/values.h"
-#include "viewer/limits.h"
-#include "viewer/report/progress.h"
+#include "viewer/trace/gaps.h"
+#include "viewer/util/progress.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -30,10 +29,6 @@ struct workload {
 const char *verdict_word(enum verdict verdict) {
     static const char *const words[] = {"same", "close", "incomplete", "diverged"};
     return words[verdict];
-}
-
-int verdict_status(enum verdict verdict) {
-    return verdict <= VERDICT_CLOSE ? EXIT_GOOD : EXIT_FOUND;
 }
 
 static double gain(const struct difference *difference) {

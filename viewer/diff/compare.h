@@ -46,7 +46,5 @@ bool compare_runs(const struct roster *a, const struct roster *b,
 void comparison_free(struct comparison *comparison);
 
 const char *verdict_word(enum verdict verdict);
-/* The status that a command exits with. */
-int verdict_status(enum verdict verdict);
 
 #endif

@@ -1,6 +1,6 @@
 #include "viewer/diff/judge.h"
 
-#include "viewer/diff/likeness.h"
+#include "viewer/diff/similarity.h"
 #include "viewer/diff/values.h"
 
 #include <stdlib.h>
@@ -41,7 +41,7 @@ static bool is_beyond(const struct judge *judge, double distance) {
 }
 
 /* Whether `value` may carry a difference that was born earlier. */
-static bool is_tainted(const struct judge *judge, int side, const struct value *value) {
+static bool is_tainted(const struct judge *judge, int side, const struct traced_tensor *value) {
     const struct side *own = &judge->window->sides[side];
     const struct slot *producer = window_producer(own, value);
     if (producer || !value) {
@@ -61,13 +61,13 @@ void judge_lone(struct judge *judge, int side, struct slot *slot) {
 /* Among `start` and the ops without a partner that fed it, the last that read what the other run
  * has in its place. */
 static const struct slot *find_changer(const struct side *side, const struct slot *start,
-                                       const struct value *unchanged) {
+                                       const struct traced_tensor *unchanged) {
     const struct slot *queue[MAX_SEARCH] = {start};
     for (int next = 0, count = 1; unchanged && next < count; next++) {
         const struct traced_op *op = queue[next]->op;
         for (int64_t i = 0; i < op->input_count; i++) {
-            const struct value *value = op->inputs[i].tensor;
-            const struct value *twin = partner_value(side, value);
+            const struct traced_tensor *value = op->inputs[i].tensor;
+            const struct traced_tensor *twin = partner_value(side, value);
             if ((twin && twin->id == unchanged->id) ||
                 (value && value->hashed && value->key == unchanged->key)) {
                 return queue[next];
@@ -82,10 +82,11 @@ static const struct slot *find_changer(const struct side *side, const struct slo
 }
 
 /* The op that only side `s` has and that made `values[s]` differ, or 0. */
-static int64_t lone_culprit(const struct judge *judge, int s, const struct value *values[SIDES]) {
+static int64_t lone_culprit(const struct judge *judge, int s,
+                            const struct traced_tensor *values[SIDES]) {
     const struct side *side = &judge->window->sides[s];
-    const struct value *own = values[s];
-    const struct value *other = values[!s];
+    const struct traced_tensor *own = values[s];
+    const struct traced_tensor *other = values[!s];
     const struct slot *producer = window_producer(side, own);
     bool lone = producer ? !producer->partner
                          : own->kind == TENSOR_OUTPUT &&
@@ -108,13 +109,13 @@ static int64_t lone_culprit(const struct judge *judge, int s, const struct value
 struct origin {
     enum cause cause; /* CAUSE_NONE for a difference that is inherited */
     int64_t ops[SIDES];
-    const struct value *values[SIDES];
+    const struct traced_tensor *values[SIDES];
     bool opaque, collective;
 };
 
 static void blame_untraced(const struct judge *judge, struct origin *origin) {
-    const struct value *a = origin->values[SIDE_A];
-    const struct value *b = origin->values[SIDE_B];
+    const struct traced_tensor *a = origin->values[SIDE_A];
+    const struct traced_tensor *b = origin->values[SIDE_B];
     bool inherited = (a->kind == TENSOR_OUTSIDE && is_tainted(judge, SIDE_A, a)) ||
                      (b->kind == TENSOR_OUTSIDE && is_tainted(judge, SIDE_B, b));
     origin->opaque = a->region_id != 0 || b->region_id != 0;
@@ -128,10 +129,10 @@ static void blame_untraced(const struct judge *judge, struct origin *origin) {
 
 /* Traced ops wrote both values, and were not seen to differ. */
 static void blame_between(const struct judge *judge, struct origin *origin) {
-    const struct value *a = origin->values[SIDE_A];
-    const struct value *b = origin->values[SIDE_B];
+    const struct traced_tensor *a = origin->values[SIDE_A];
+    const struct traced_tensor *b = origin->values[SIDE_B];
     const struct slot *producer = window_producer(&judge->window->sides[SIDE_A], a);
-    const struct value *expected = partner_value(&judge->window->sides[SIDE_A], a);
+    const struct traced_tensor *expected = partner_value(&judge->window->sides[SIDE_A], a);
     bool partners = expected && expected->id == b->id;
     if (partners && (producer->op->traits & OP_COLLECTIVE)) {
         *origin = (struct origin){CAUSE_OP, {a->op_id, b->op_id}, {a, b}, .collective = true};
@@ -147,8 +148,8 @@ static struct origin trace_input(const struct judge *judge, const struct contras
     struct origin origin = {.cause = contrast->by_view ? CAUSE_ARGUMENTS : CAUSE_OUTSIDE,
                             .values = {window_original(&sides[SIDE_A], contrast->a),
                                        window_original(&sides[SIDE_B], contrast->b)}};
-    const struct value *a = origin.values[SIDE_A];
-    const struct value *b = origin.values[SIDE_B];
+    const struct traced_tensor *a = origin.values[SIDE_A];
+    const struct traced_tensor *b = origin.values[SIDE_B];
     if (contrast->by_view || !a || !b) {
         return origin;
     }
@@ -174,7 +175,7 @@ static bool blame_once(const struct judge *judge, const struct origin *origin) {
     bool fresh = false;
     bool named = false;
     for (int s = 0; s < SIDES; s++) {
-        const struct value *value = origin->values[s];
+        const struct traced_tensor *value = origin->values[s];
         bool untraced = origin->cause == CAUSE_OUTSIDE && value && value->kind == TENSOR_OUTSIDE;
         int64_t id = untraced ? value->id : origin->ops[s];
         struct recollection *memory = recall(judge, s, id);

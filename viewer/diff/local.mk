@@ -1,20 +1,15 @@
-libviewer_a_SOURCES += \
-	viewer/diff/advice.c viewer/diff/advice.h \
+libhost_a_SOURCES += \
 	viewer/diff/align.c viewer/diff/align.h \
 	viewer/diff/compare.c viewer/diff/compare.h \
-	viewer/diff/context.c viewer/diff/context.h \
-	viewer/diff/explain.c viewer/diff/explain.h \
 	viewer/diff/judge.c viewer/diff/judge.h \
 	viewer/diff/keys.c viewer/diff/keys.h \
-	viewer/diff/likeness.c viewer/diff/likeness.h \
 	viewer/diff/rank_reads.c viewer/diff/rank_reads.h \
-	viewer/diff/repetition.c viewer/diff/repetition.h \
-	viewer/diff/replicas.c viewer/diff/replicas.h \
-	viewer/diff/ruling.c viewer/diff/ruling.h \
+	viewer/diff/similarity.c viewer/diff/similarity.h \
 	viewer/diff/values.c viewer/diff/values.h \
 	viewer/diff/window.c viewer/diff/window.h
 
-EMBEDDED += viewer/diff/rank_reads.sql
+EMBEDDED += \
+	viewer/diff/rank_reads.sql
 
 BENCHMARKS += bench-diff
 .PHONY: bench-diff

@@ -37,7 +37,7 @@ static void add_reads(struct rank *rank, const struct traced_op *op, int64_t fir
     rank->trained |= op->site.phase == PHASE_OPTIMIZER;
     uint64_t site = mix_key(mix_key(op->site.name, op->site.module), (uint64_t)op->site.line);
     for (int64_t i = 0; i < op->input_count; i++) {
-        const struct value *tensor = op->inputs[i].tensor;
+        const struct traced_tensor *tensor = op->inputs[i].tensor;
         if (!tensor || !tensor->hashed) {
             continue;
         }

@@ -4,7 +4,7 @@
 #define OPSUM_VIEWER_DIFF_RANK_READS_H
 
 #include "store/reader.h"
-#include "viewer/roster.h"
+#include "viewer/trace/process_list.h"
 
 struct rank_read {
     uint64_t key, digest;

@@ -12,8 +12,8 @@ static bool same_type(const struct form_keys *a, const struct form_keys *b) {
 }
 
 /* With `a` and `b` seen in the given forms. */
-static struct contrast contrast_as(const struct value *a, const struct form_keys *form_a,
-                                   const struct value *b, const struct form_keys *form_b) {
+static struct contrast contrast_as(const struct traced_tensor *a, const struct form_keys *form_a,
+                                   const struct traced_tensor *b, const struct form_keys *form_b) {
     struct contrast contrast = {.agreement = VALUES_UNKNOWN, .a = a, .b = b};
     if (!a || !b || !a->hashed || !b->hashed) {
         return contrast;
@@ -33,12 +33,12 @@ static struct contrast contrast_as(const struct value *a, const struct form_keys
     return contrast;
 }
 
-struct contrast contrast_values(const struct value *a, const struct value *b) {
+struct contrast contrast_values(const struct traced_tensor *a, const struct traced_tensor *b) {
     return contrast_as(a, a ? &a->form : NULL, b, b ? &b->form : NULL);
 }
 
 /* The writes that an input reads: its tensor, then its sources. */
-static const struct value *piece(const struct traced_input *input, int64_t index) {
+static const struct traced_tensor *piece(const struct traced_input *input, int64_t index) {
     return index == 0 ? input->tensor : input->sources[index - 1];
 }
 
@@ -53,11 +53,12 @@ static bool all_hashed(const struct traced_input *input) {
 
 /* A piece of `own` with no equal in `other`, which has as many; of the shape of `like`, if given.
  */
-static const struct value *odd_piece(const struct traced_input *own,
-                                     const struct traced_input *other, const struct value *like) {
+static const struct traced_tensor *odd_piece(const struct traced_input *own,
+                                             const struct traced_input *other,
+                                             const struct traced_tensor *like) {
     int64_t count = own->source_count + 1;
     for (int64_t i = 0; i < count; i++) {
-        const struct value *value = piece(own, i);
+        const struct traced_tensor *value = piece(own, i);
         int64_t j = 0;
         while (j < count && piece(other, (i + j) % count)->key != value->key) {
             j++;
@@ -74,7 +75,7 @@ static struct contrast contrast_pieces(const struct traced_input *a, const struc
     if (a->source_count != b->source_count || !all_hashed(a) || !all_hashed(b)) {
         return (struct contrast){.agreement = VALUES_UNKNOWN, .a = a->tensor, .b = b->tensor};
     }
-    const struct value *odd = a->source_count > 0 ? odd_piece(a, b, NULL) : a->tensor;
+    const struct traced_tensor *odd = a->source_count > 0 ? odd_piece(a, b, NULL) : a->tensor;
     if (!odd) {
         return (struct contrast){.agreement = VALUES_EQUAL, .a = a->tensor, .b = b->tensor};
     }

@@ -16,12 +16,12 @@ enum agreement {
 struct contrast {
     enum agreement agreement;
     double distance;
-    const struct value *a, *b; /* the tensors that the difference came in; borrowed */
-    bool by_view;              /* those tensors are equal: the ops took different views of them */
+    const struct traced_tensor *a, *b; /* the tensors that the difference came in; borrowed */
+    bool by_view; /* those tensors are equal: the ops took different views of them */
 };
 
 /* Either may be NULL. */
-struct contrast contrast_values(const struct value *a, const struct value *b);
+struct contrast contrast_values(const struct traced_tensor *a, const struct traced_tensor *b);
 struct contrast contrast_inputs(const struct traced_input *a, const struct traced_input *b);
 
 /* The greater distance, where an unknown one is greatest. */

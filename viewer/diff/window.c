@@ -290,7 +290,7 @@ void window_close(struct window *window) {
     }
 }
 
-struct slot *window_producer(const struct side *side, const struct value *value) {
+struct slot *window_producer(const struct side *side, const struct traced_tensor *value) {
     if (!value || value->kind != TENSOR_OUTPUT) {
         return NULL;
     }
@@ -307,9 +307,10 @@ struct slot *window_producer(const struct side *side, const struct value *value)
                                                                           : NULL;
 }
 
-static const struct value *moved_from(const struct traced_op *op, const struct value *value) {
+static const struct traced_tensor *moved_from(const struct traced_op *op,
+                                              const struct traced_tensor *value) {
     for (int64_t i = 0; i < op->input_count; i++) {
-        const struct value *source = op->inputs[i].tensor;
+        const struct traced_tensor *source = op->inputs[i].tensor;
         if (source && source->hashed && source->key == value->key &&
             (source->kind != TENSOR_OUTPUT || source->op_id < op->id)) {
             return source;
@@ -318,10 +319,11 @@ static const struct value *moved_from(const struct traced_op *op, const struct v
     return NULL;
 }
 
-const struct value *window_original(const struct side *side, const struct value *value) {
+const struct traced_tensor *window_original(const struct side *side,
+                                            const struct traced_tensor *value) {
     for (;;) {
         const struct slot *producer = window_producer(side, value);
-        const struct value *source =
+        const struct traced_tensor *source =
             producer && !producer->partner ? moved_from(producer->op, value) : NULL;
         if (!source) {
             return value;

@@ -7,7 +7,7 @@
 #define OPSUM_VIEWER_DIFF_WINDOW_H
 
 #include "store/reader.h"
-#include "viewer/roster.h"
+#include "viewer/trace/process_list.h"
 
 enum { SIDE_A, SIDE_B, SIDES };
 
@@ -58,8 +58,9 @@ bool window_advance(struct window *window);
 void window_settle(struct window *window);
 
 /* The op of this window that wrote `value`, or NULL. `value` may be NULL. */
-struct slot *window_producer(const struct side *side, const struct value *value);
+struct slot *window_producer(const struct side *side, const struct traced_tensor *value);
 /* Follows `value` back through ops that have no partner and only moved it. */
-const struct value *window_original(const struct side *side, const struct value *value);
+const struct traced_tensor *window_original(const struct side *side,
+                                            const struct traced_tensor *value);
 
 #endif

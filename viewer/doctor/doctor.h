@@ -3,6 +3,7 @@
 #define OPSUM_VIEWER_DOCTOR_DOCTOR_H
 
 #include "core/memory.h"
+#include "viewer/util/subprocess.h"
 
 #include <stdbool.h>
 
@@ -28,17 +29,6 @@ struct findings {
 
 /* Takes `text`. */
 void note_finding(struct findings *findings, enum subject subject, enum health health, char *text);
-
-/* What a child wrote, both streams apart. The caller frees both. */
-struct child {
-    int status; /* as a shell gives it */
-    char *output, *errors;
-};
-
-/* Runs `words`, which end with NULL, with no input. */
-struct child run_child(const char *const *words);
-/* Points into `text`, whose trailing newlines it removes. */
-const char *last_line(char *text);
 
 /* These keep their traces in `folder`, and remove them. */
 void check_recording(struct findings *findings, const char *folder);

@@ -1,7 +1,8 @@
-libviewer_a_SOURCES += \
-	viewer/doctor/child.c \
+libhost_a_SOURCES += \
 	viewer/doctor/doctor.h \
 	viewer/doctor/program.c \
 	viewer/doctor/trials.c
 
-EMBEDDED += viewer/doctor/doctor.sql viewer/doctor/probe.py
+EMBEDDED += \
+	viewer/doctor/doctor.sql \
+	viewer/doctor/probe.py

@@ -1,7 +1,7 @@
 /* Finds out what is traced by recording something small. */
 #include "core/embed.h"
 #include "viewer/doctor/doctor.h"
-#include "viewer/run.h"
+#include "viewer/trace/run.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,9 +2,9 @@
 #include "core/error.h"
 #include "store/captures.h"
 #include "viewer/export/export.h"
-#include "viewer/files.h"
-#include "viewer/report/terminal.h"
-#include "viewer/verify/npy.h"
+#include "viewer/util/files.h"
+#include "viewer/util/npy.h"
+#include "viewer/util/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

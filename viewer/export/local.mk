@@ -1,4 +1,4 @@
-libviewer_a_SOURCES += \
+libhost_a_SOURCES += \
 	viewer/export/arrays.c \
 	viewer/export/csv.c \
 	viewer/export/dot.c \
@@ -7,4 +7,5 @@ libviewer_a_SOURCES += \
 	viewer/export/perfetto.c \
 	viewer/export/reading.c
 
-EMBEDDED += viewer/export/export.sql
+EMBEDDED += \
+	viewer/export/export.sql

@@ -9,8 +9,8 @@
 #include "core/error.h"
 #include "store/captures.h"
 #include "viewer/export/export.h"
-#include "viewer/report/json.h"
-#include "viewer/report/terminal.h"
+#include "viewer/util/json.h"
+#include "viewer/util/text.h"
 
 #include <inttypes.h>
 #include <openssl/md5.h>

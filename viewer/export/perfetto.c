@@ -1,6 +1,6 @@
 /* The Trace Event format, written an event at a time so that memory stays small. */
 #include "viewer/export/export.h"
-#include "viewer/report/json.h"
+#include "viewer/util/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

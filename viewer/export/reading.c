@@ -3,7 +3,6 @@
 
 #include "core/embed.h"
 #include "core/utf8.h"
-#include "viewer/report/terminal.h"
 
 EMBED(export_sql, "viewer/export/export.sql");
 

@@ -2,10 +2,10 @@
 
 #include "core/embed.h"
 #include "core/error.h"
-#include "viewer/describe.h"
-#include "viewer/files.h"
-#include "viewer/verify/npy.h"
-#include "viewer/verify/outcome.h"
+#include "viewer/trace/describe.h"
+#include "viewer/util/check_json.h"
+#include "viewer/util/files.h"
+#include "viewer/util/npy.h"
 
 #include <ctype.h>
 #include <dirent.h>

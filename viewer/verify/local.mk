@@ -1,14 +1,11 @@
-libviewer_a_SOURCES += \
-	viewer/verify/arbiter.c viewer/verify/arbiter.h \
+libhost_a_SOURCES += \
 	viewer/verify/bundle.c viewer/verify/bundle.h \
-	viewer/verify/intake.c viewer/verify/intake.h \
-	viewer/verify/npy.c viewer/verify/npy.h \
-	viewer/verify/outcome.c viewer/verify/outcome.h \
-	viewer/verify/survey.c viewer/verify/survey.h \
-	viewer/verify/survey_text.c viewer/verify/survey_text.h
+	viewer/verify/check_summary.c viewer/verify/check_summary.h \
+	viewer/verify/reference_blame.c viewer/verify/reference_blame.h
 
 EMBEDDED += \
-	viewer/verify/intake.sql viewer/verify/repro.py viewer/verify/repro.sql viewer/verify/survey.sql
+	viewer/verify/check_summary.sql \
+	viewer/verify/repro.py viewer/verify/repro.sql
 
 BENCHMARKS += bench-verify
 .PHONY: bench-verify

@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 #include "core/utf8.h"
-#include "viewer/report/terminal.h"
+#include "viewer/util/text.h"
 
 #include <stdlib.h>
 #include <string.h>

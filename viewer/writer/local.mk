@@ -1,14 +1,19 @@
-libviewer_a_SOURCES += \
-	viewer/writer/assembly.c viewer/writer/assembly.h \
+libhost_a_SOURCES += \
+	viewer/writer/capture_assembler.c viewer/writer/capture_assembler.h \
+	viewer/writer/capture_intake.c viewer/writer/capture_intake.h \
 	viewer/writer/command_line.c viewer/writer/command_line.h \
-	viewer/writer/feed.c viewer/writer/feed.h \
-	viewer/writer/manners.c viewer/writer/manners.h \
+	viewer/writer/ingest_loop.c viewer/writer/ingest_loop.h \
+	viewer/writer/log_reader.c viewer/writer/log_reader.h \
 	viewer/writer/output_path.c viewer/writer/output_path.h \
 	viewer/writer/processes.c viewer/writer/processes.h \
-	viewer/writer/pump.c viewer/writer/pump.h \
+	viewer/writer/record_options.c viewer/writer/record_options.h \
+	viewer/writer/scheduling.c viewer/writer/scheduling.h \
 	viewer/writer/spool.c viewer/writer/spool.h \
-	viewer/writer/stragglers.c viewer/writer/stragglers.h \
 	viewer/writer/symbols.c viewer/writer/symbols.h \
+	viewer/writer/unlogged_processes.c viewer/writer/unlogged_processes.h \
 	viewer/writer/writer.c viewer/writer/writer.h
 
-EMBEDDED += viewer/writer/feed.sql viewer/writer/processes.sql
+EMBEDDED += \
+	viewer/writer/capture_intake.sql \
+	viewer/writer/log_reader.sql \
+	viewer/writer/processes.sql

@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
-#include "viewer/files.h"
+#include "viewer/util/files.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef OPSUM_VIEWER_WRITER_PROCESSES_H
 #define OPSUM_VIEWER_WRITER_PROCESSES_H
 
-#include "viewer/writer/feed.h"
+#include "viewer/writer/log_reader.h"
 
 /* Finds the feed's row and position, or adds the row. `before_exec` is the log that the same
  * process had as another program, or NULL. */

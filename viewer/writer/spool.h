@@ -5,7 +5,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
-#include "viewer/record_options.h"
+#include "viewer/writer/record_options.h"
 
 #include <sys/types.h>
 

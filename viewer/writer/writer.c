@@ -1,8 +1,8 @@
 #include "viewer/writer/writer.h"
 
 #include "core/error.h"
-#include "viewer/writer/pump.h"
-#include "viewer/writer/stragglers.h"
+#include "viewer/writer/ingest_loop.h"
+#include "viewer/writer/unlogged_processes.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #ifndef OPSUM_KERNELS_DIGEST_CUDA_GROUP_MEMORY_H
 #define OPSUM_KERNELS_DIGEST_CUDA_GROUP_MEMORY_H
 
+#include "kernels/digest/cuda/context_state.h"
 #include "kernels/digest/cuda/job.h"
-#include "kernels/digest/cuda/station.h"
 
 enum {
     FEWEST_GROUPS = 2,      /* from here the tiles' own results would swamp the host */

@@ -1,5 +1,5 @@
 KIT_CHECKS = $(call files_like,tests/cuda/kit/*.py)
-EXTRA_DIST += tests/cuda/kit/run $(KIT_CHECKS)
+EXTRA_DIST += tests/cuda/kit/run
 
 .PHONY: gpu-kit check-gpu opsum-gpu-kit
 
@@ -7,8 +7,8 @@ if HAVE_CUBLAS
 KIT_CHECKERS = $(GPU_CHECKERS) tests/cuda/runtime_job
 
 EXTRA_PROGRAMS += tests/cuda/kit/opsum
-tests_cuda_kit_opsum_SOURCES = viewer/main.c
-tests_cuda_kit_opsum_LDADD = libviewer.a libcommon.a $(KIT_LIBS) $(CRYPTO_STATIC_LIBS) -lm -ldl
+tests_cuda_kit_opsum_SOURCES = viewer/cli/main.c
+tests_cuda_kit_opsum_LDADD = libhost.a libcommon.a $(KIT_LIBS) $(CRYPTO_STATIC_LIBS) -lm -ldl
 CLEANFILES += tests/cuda/kit/opsum opsum-gpu-kit.tar.gz
 CLEAN_FOLDERS += opsum-gpu-kit
 
@@ -16,7 +16,7 @@ opsum-gpu-kit: all-local lib/libopsum.so tests/cuda/kit/opsum $(KIT_CHECKERS) $(
 	$(AM_V_GEN)rm -rf $@ && $(MKDIR_P) $@/bin $@/lib $@/checks $@/programs/no-driver
 	$(AM_V_at)cp tests/cuda/kit/opsum $@/bin && cp -R lib/libopsum.so lib/opsum $@/lib
 	$(AM_V_at)cp $(KIT_CHECKERS) $@/programs && cp $(FAKE_DRIVER) $@/programs/no-driver
-	$(AM_V_at)cp $(addprefix $(srcdir)/,$(KIT_CHECKS) tests/e2e/harness.py) $@/checks
+	$(AM_V_at)cp $(addprefix $(srcdir)/,$(KIT_CHECKS) tests/support/harness.py) $@/checks
 	$(AM_V_at)cp $(srcdir)/tests/cuda/kit/run $(srcdir)/LICENSE $@
 
 check_DATA = opsum-gpu-kit.tar.gz

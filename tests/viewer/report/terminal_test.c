@@ -1,4 +1,4 @@
-#include "viewer/report/terminal.h"
+#include "viewer/report/text/terminal.h"
 
 #include "core/memory.h"
 

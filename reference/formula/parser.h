@@ -1,0 +1,34 @@
+/* The language in which the table states ops. docs/verification.md describes it.
+ *
+ *   mu = mean(input); result0 := (input - mu) * (weight ? 1); result1 := mu
+ *
+ * A name is a binding, an input or an attr; `x ? y` is x if the call has it. `=` binds a name, and
+ * `:=` says what an output must be, if the call has that output. Nodes and bindings belong to the
+ * plan, which borrows the names. */
+#ifndef OPSUM_REFERENCE_FORMULA_PARSER_H
+#define OPSUM_REFERENCE_FORMULA_PARSER_H
+
+#include "reference/graph/node.h"
+
+/* The value of the text's final bare expression, or NULL if it has none. */
+struct node *formula(struct plan *plan, const char *text);
+/* The same, with the nodes that follow bound to a, b, c and d, and no binding left behind. */
+#define EVALUATE(plan, text, ...) formula_with(plan, text, (struct node *[4]){__VA_ARGS__})
+struct node *formula_with(struct plan *plan, const char *text, struct node *const arguments[4]);
+
+/* A NULL node binds nothing. */
+void bind(struct plan *plan, const char *name, struct node *node);
+/* NULL for a name that the call lacks. */
+struct node *lookup(struct plan *plan, const char *name);
+struct node *need(struct plan *plan, const char *name);
+/* Does nothing if the call lacks the output. */
+void expect(struct plan *plan, const char *output, struct node *node);
+
+/* Sets what sum(), mean() and the like run over, and binds `count` to the number of terms. */
+void set_frame(struct plan *plan, const struct node *frame, unsigned reduced);
+
+/* library.c: a function of the language. Arguments beyond `count` are NULL. */
+struct node *call_function(struct plan *plan, const char *name, struct node *const arguments[4],
+                           int count);
+
+#endif

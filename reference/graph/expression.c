@@ -1,0 +1,330 @@
+#include "reference/graph/node.h"
+#include "reference/graph/stage.h"
+
+/* About the cost of one step, in multiply-adds. */
+enum { STEP_WORK = 8 };
+
+static const struct {
+    enum slack slack;
+    bool integral;
+} facts[FUNCTION_TAKE + 1] = {
+#define X(id, name, arguments, slack, integral, value) {SLACK_##slack, integral},
+    PLAIN_FUNCTIONS(X) RULED_FUNCTIONS(X)
+#undef X
+};
+
+/* The distinct nodes of an expression, arguments first. */
+struct listing {
+    const struct node *nodes[MAX_STEPS];
+    int count, views;
+    bool too_long;
+};
+
+static bool reads_memory(const struct node *node) {
+    return node->step.function == FUNCTION_LOAD || node->step.function == FUNCTION_TAKE;
+}
+
+static int list_node(struct listing *listing, const struct node *node) {
+    for (int i = 0; i < listing->count; i++) {
+        if (listing->nodes[i] == node) {
+            return i;
+        }
+    }
+    for (int i = 0; i < 3 && node->arguments[i] && !listing->too_long; i++) {
+        list_node(listing, node->arguments[i]);
+    }
+    listing->views += reads_memory(node);
+    listing->too_long |= listing->count == MAX_STEPS || listing->views > MAX_VIEWS;
+    if (listing->too_long) {
+        return 0;
+    }
+    listing->nodes[listing->count] = node;
+    return listing->count++;
+}
+
+static void add_view(struct stage *stage, struct step *step, const struct node *node,
+                     struct shape shape, const int *order) {
+    step->view = (uint8_t)stage_add_view(stage, node);
+    int64_t *strides = stage->problem.views[step->view].strides;
+    for (int dim = 0; dim < shape.ndim; dim++) {
+        int own = order[dim] - (shape.ndim - node->shape.ndim);
+        bool moves = step->function == FUNCTION_LOAD && own >= 0 && node->shape.sizes[own] != 1;
+        strides[dim] = moves ? node->view.strides[own] : 0;
+    }
+}
+
+static bool continues(const struct problem *problem, int outer, int inner) {
+    for (int view = 0; view < problem->view_count; view++) {
+        const int64_t *strides = problem->views[view].strides;
+        if (strides[outer] != strides[inner] * problem->shape[inner]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Joins neighbouring dims through which every view steps evenly: fewer dims, fewer divisions. */
+static void join_dims(struct problem *problem) {
+    int kept = 0;
+    int outer = 0;
+    for (int dim = 0; dim < problem->ndim; dim++) {
+        bool first_of_its_kind = dim == 0 || dim == problem->outer;
+        if (!first_of_its_kind && problem->shape[dim] == 1) {
+            continue;
+        }
+        bool joins = !first_of_its_kind &&
+                     (problem->shape[kept - 1] == 1 || continues(problem, kept - 1, dim));
+        int64_t size = problem->shape[dim] * (joins ? problem->shape[--kept] : 1);
+        for (int view = 0; view < problem->view_count; view++) {
+            problem->views[view].strides[kept] = problem->views[view].strides[dim];
+        }
+        problem->shape[kept++] = size;
+        outer = dim < problem->outer ? kept : outer;
+    }
+    problem->ndim = kept;
+    problem->outer = outer;
+}
+
+static struct stage *compile(struct plan *plan, struct node *x, struct shape shape, unsigned dims) {
+    if (x->imaginary) {
+        refuse_complex(plan);
+    }
+    struct shape both = shape_of_both(plan, shape, x->shape);
+    if (both.ndim != shape.ndim ||
+        memcmp(both.sizes, shape.sizes, shape.ndim * sizeof(int64_t)) != 0) {
+        refuse_shapes(plan);
+    }
+    struct stage *stage = stage_start(plan, BODY_FORMULA);
+    struct problem *problem = &stage->problem;
+    int order[MAX_DIMS] = {0};
+    for (unsigned reduced = 0; reduced <= 1; reduced++) {
+        problem->outer = problem->ndim;
+        for (int dim = 0; dim < shape.ndim; dim++) {
+            if ((dims >> dim & 1) == reduced) {
+                order[problem->ndim] = dim;
+                problem->shape[problem->ndim++] = shape.sizes[dim];
+            }
+        }
+    }
+    struct listing listing = {0};
+    list_node(&listing, x);
+    for (int i = 0; i < listing.count; i++) {
+        const struct node *node = listing.nodes[i];
+        struct step *step = &problem->steps[problem->step_count++];
+        *step = node->step;
+        for (int k = 0; k < 3 && node->arguments[0]; k++) {
+            step->arguments[k] =
+                (uint8_t)list_node(&listing, node->arguments[node->arguments[k] ? k : 0]);
+        }
+        if (reads_memory(node)) {
+            add_view(stage, step, node, shape, order);
+        }
+    }
+    join_dims(problem);
+    stage->item_work =
+        (double)problem_span(problem, problem->outer, problem->ndim) * listing.count * STEP_WORK;
+    return stage;
+}
+
+struct stage *formula_stage(struct plan *plan, struct node *x, struct shape shape) {
+    return compile(plan, x, shape, 0);
+}
+
+struct node *loadable(struct plan *plan, struct node *x) {
+    if (x->imaginary) {
+        return complex_node(plan, loadable(plan, x->real), loadable(plan, x->imaginary));
+    }
+    if (x->step.function != FUNCTION_LOAD && !x->stored) {
+        x->stored = stage_node(plan, x->shape, formula_stage(plan, x, x->shape));
+        x->stored->integer = x->integer;
+    }
+    return x->stored ? x->stored : x;
+}
+
+struct node *reduce(struct plan *plan, struct node *x, struct shape shape, unsigned dims,
+                    enum reducer reducer) {
+    if (x->imaginary && reducer == REDUCE_SUM) {
+        return complex_node(plan, reduce(plan, x->real, shape, dims, reducer),
+                            reduce(plan, x->imaginary, shape, dims, reducer));
+    }
+    if (x->imaginary) {
+        refuse_complex(plan);
+    }
+    bool finds_place = reducer == REDUCE_ARGMAX || reducer == REDUCE_ARGMIN;
+    dims &= (1U << shape.ndim) - 1;
+    if (dims == 0) {
+        return broadcast(plan, finds_place ? integer_node(plan, 0) : x, shape);
+    }
+    struct stage *stage = compile(plan, x, shape, dims);
+    stage->problem.reduction.reducer = reducer;
+    if (!x->integer) {
+        stage->problem.reduction.precision = precision_of(plan->draft.working);
+    }
+    for (int dim = 0; dim < shape.ndim; dim++) {
+        shape.sizes[dim] = dims >> dim & 1 ? 1 : shape.sizes[dim];
+    }
+    struct node *result = stage_node(plan, shape, stage);
+    result->integer = x->integer || finds_place;
+    return result;
+}
+
+struct node *spilled(struct plan *plan, struct node *x) {
+    if (x->stage && !x->integer && plan->draft.narrowest != plan->draft.working) {
+        x->stage->problem.reduction.spill_unit = precision_of(plan->draft.narrowest).unit;
+    }
+    return x;
+}
+
+static struct node *constant_node(struct plan *plan, struct value value) {
+    struct node *node = plan_allocate(plan, 1, sizeof *node);
+    node->step = (struct step){.function = FUNCTION_CONSTANT, .constant = value};
+    return node;
+}
+
+struct node *integer_node(struct plan *plan, double number) {
+    struct node *node = constant_node(plan, value_of(number, 0));
+    node->integer = true;
+    return node;
+}
+
+struct node *number_node(struct plan *plan, double number) {
+    return constant_node(plan, value_may_round(value_of(number, 0), plan->draft.working));
+}
+
+static bool is_constant(const struct node *node) {
+    return !node || node->step.function == FUNCTION_CONSTANT;
+}
+
+static void fold_constants(struct node *node) {
+    struct node **arguments = node->arguments;
+    if (node->step.function == FUNCTION_TAKE || !is_constant(arguments[0]) ||
+        !is_constant(arguments[1]) || !is_constant(arguments[2])) {
+        return;
+    }
+    struct value values[3];
+    for (int i = 0; i < 3; i++) {
+        values[i] = arguments[arguments[i] ? i : 0]->step.constant;
+        node->step.arguments[i] = arguments[i] && arguments[i] != arguments[0] ? i : 0;
+    }
+    node->step =
+        (struct step){.function = FUNCTION_CONSTANT,
+                      .constant = step_value(&node->step, values[0], values[1], values[2])};
+    memset(node->arguments, 0, sizeof node->arguments);
+}
+
+/* An argument is computed apart where broadcasting would repeat it, or the steps would not fit. */
+static struct node *connect(struct plan *plan, struct node *node) {
+    struct node **arguments = node->arguments;
+    for (int i = 0; i < 3 && arguments[i]; i++) {
+        if (arguments[i]->imaginary) {
+            refuse_complex(plan);
+        }
+        node->shape = shape_of_both(plan, node->shape, arguments[i]->shape);
+    }
+    fold_constants(node);
+    struct listing listing = {0};
+    list_node(&listing, node);
+    for (int i = 0; i < 3 && arguments[i]; i++) {
+        bool repeats = shape_count(arguments[i]->shape) < shape_count(node->shape);
+        if (!is_constant(arguments[i]) && (repeats || listing.too_long || arguments[i]->stored)) {
+            arguments[i] = loadable(plan, arguments[i]);
+        }
+    }
+    return node;
+}
+
+static bool gives_integers(enum function function, struct node *a, struct node *b, struct node *c) {
+    switch (function) {
+    case FUNCTION_ISNAN:
+    case FUNCTION_SIGNBIT:
+    case FUNCTION_LT:
+    case FUNCTION_LE:
+    case FUNCTION_EQ:
+    case FUNCTION_WRAP:
+    case FUNCTION_TRUNCATE:
+        return true;
+    case FUNCTION_WHERE:
+        return b && c && b->integer && c->integer;
+    default:
+        return facts[function].integral && a->integer && (!b || b->integer);
+    }
+}
+
+/* In a narrow type, a function is computed in float32 and then rounded once more. */
+static struct precision step_precision(const struct draft *draft, enum slack slack) {
+    struct precision precision = precision_of(draft->working);
+    precision.unit *= slack == SLACK_LIBRARY ? draft->library_slack : slack;
+    if (draft->step_type != draft->working) {
+        struct precision narrow = precision_of(draft->step_type);
+        precision = (struct precision){precision.unit + narrow.unit, narrow.floor};
+    }
+    return precision;
+}
+
+static bool is_exactly(const struct node *node, double number) {
+    return node && node->step.function == FUNCTION_CONSTANT && node->shape.ndim == 0 &&
+           node->step.constant.number == number && node->step.constant.error == 0;
+}
+
+struct node *narrowed(struct plan *plan, struct node *x) {
+    if (x->imaginary) {
+        return complex_node(plan, narrowed(plan, x->real), narrowed(plan, x->imaginary));
+    }
+    if (x->integer || plan->draft.narrowest == plan->draft.working) {
+        return x;
+    }
+    struct node *node = plan_allocate(plan, 1, sizeof *node);
+    *node = (struct node){
+        .step = {.function = FUNCTION_WITHIN, .precision = precision_of(plan->draft.narrowest)},
+        .arguments = {x, x}};
+    return connect(plan, node);
+}
+
+struct node *apply(struct plan *plan, enum function function, struct node *a, struct node *b,
+                   struct node *c) {
+    /* An absent bias or scale must not widen the bound. */
+    double neutral = function == FUNCTION_MUL || function == FUNCTION_DIV;
+    bool commutes = function == FUNCTION_MUL || function == FUNCTION_ADD;
+    if ((commutes || function == FUNCTION_DIV || function == FUNCTION_SUB) &&
+        is_exactly(b, neutral)) {
+        return a;
+    }
+    if (commutes && b && is_exactly(a, neutral)) {
+        return b;
+    }
+    struct node *node = plan_allocate(plan, 1, sizeof *node);
+    *node = (struct node){.step.function = (uint8_t)function,
+                          .arguments = {a, b, c},
+                          .integer = gives_integers(function, a, b, c)};
+    if (!node->integer && facts[function].slack != SLACK_NONE) {
+        node->step.precision = step_precision(&plan->draft, facts[function].slack);
+    }
+    return connect(plan, node);
+}
+
+struct node *convert(struct plan *plan, enum function function, struct node *x, enum dtype dtype) {
+    if (x->imaginary) {
+        return complex_node(plan, convert(plan, function, x->real, dtype),
+                            convert(plan, function, x->imaginary, dtype));
+    }
+    if (x->step.function == FUNCTION_LOAD && x->view.dtype == dtype) {
+        return x;
+    }
+    struct node *node = plan_allocate(plan, 1, sizeof *node);
+    *node = (struct node){.step = {.function = (uint8_t)function, .dtype = (uint8_t)dtype},
+                          .arguments = {x}};
+    return connect(plan, node);
+}
+
+struct node *take(struct plan *plan, struct node *x, struct node *places) {
+    if (x->imaginary) {
+        return complex_node(plan, take(plan, x->real, places), take(plan, x->imaginary, places));
+    }
+    struct node *node = flatten(plan, x);
+    node->view.take_count = node->shape.sizes[0];
+    node->view.take_stride = node->view.strides[0];
+    node->shape = places->shape;
+    node->step.function = FUNCTION_TAKE;
+    node->arguments[0] = places;
+    return connect(plan, node);
+}

@@ -1,0 +1,31 @@
+/* A stage is a problem whose views may read the results of earlier stages. Running one computes
+ * just those earlier results that it needs, once each. Stages belong to the plan. */
+#ifndef OPSUM_REFERENCE_GRAPH_STAGE_H
+#define OPSUM_REFERENCE_GRAPH_STAGE_H
+
+#include "reference/graph/node.h"
+
+struct stage {
+    struct problem problem;
+    struct stage *sources[MAX_VIEWS];
+    double item_work;
+
+    struct value *values;
+    bool *requested; /* for each item: computed already, or among `pending` */
+    int64_t *pending;
+    int64_t pending_count;
+    bool wanted_whole, complete;
+};
+
+struct stage *stage_start(struct plan *plan, enum body body);
+/* Makes the next view read what the node reads, and returns its number. */
+int stage_add_view(struct stage *stage, const struct node *node);
+int64_t stage_items(const struct stage *stage);
+
+/* Computes items items[0..count), or first..first+count where `items` is NULL. */
+void stage_run(struct plan *plan, struct stage *stage, const int64_t *items, int64_t first,
+               int64_t count, struct value *results);
+/* All elements of a real node, now. */
+const struct value *node_values(struct plan *plan, struct node *x);
+
+#endif

@@ -1,0 +1,236 @@
+/* The scalar functions that formulas are made of, and how each passes errors on. Pure functions. */
+#ifndef OPSUM_REFERENCE_KERNELS_FUNCTIONS_H
+#define OPSUM_REFERENCE_KERNELS_FUNCTIONS_H
+
+#include "reference/kernels/value.h"
+
+/* What a function's own rounding may cost, in units of one rounding. */
+enum slack { SLACK_NONE = 0, SLACK_BASIC = 1, SLACK_QUOTIENT = 4, SLACK_LIBRARY = 8 };
+
+/* X(id, name in formulas, arguments, slack, whether integers give integers, value for a and b) */
+#define PLAIN_FUNCTIONS(X)                                                                         \
+    X(NEG, "neg", 1, NONE, 1, -a)                                                                  \
+    X(ABS, "abs", 1, NONE, 1, fabs(a))                                                             \
+    X(FLOOR, "floor", 1, NONE, 1, floor(a))                                                        \
+    X(CEIL, "ceil", 1, NONE, 1, ceil(a))                                                           \
+    X(TRUNC, "trunc", 1, NONE, 1, trunc(a))                                                        \
+    X(ROUND, "round", 1, NONE, 1, rint(a))                                                         \
+    X(ISNAN, "isnan", 1, NONE, 1, isnan(a) != 0)                                                   \
+    X(SIGNBIT, "signbit", 1, NONE, 1, signbit(a) != 0)                                             \
+    X(LT, "lt", 2, NONE, 1, a < b)                                                                 \
+    X(LE, "le", 2, NONE, 1, a <= b)                                                                \
+    X(MAX, "max", 2, NONE, 1, isnan(a) ? a : larger(a, b))                                         \
+    X(MIN, "min", 2, NONE, 1, isnan(a) ? a : smaller(a, b))                                        \
+    X(COPYSIGN, "copysign", 2, NONE, 0, copysign(a, b))                                            \
+    X(FMOD, "fmod", 2, NONE, 1, fmod(a, b))                                                        \
+    X(BIT_AND, "bit_and", 2, NONE, 1, (double)(whole(a) & whole(b)))                               \
+    X(BIT_OR, "bit_or", 2, NONE, 1, (double)(whole(a) | whole(b)))                                 \
+    X(BIT_XOR, "bit_xor", 2, NONE, 1, (double)(whole(a) ^ whole(b)))                               \
+    X(SQRT, "sqrt", 1, QUOTIENT, 0, sqrt(a))                                                       \
+    X(EXP, "exp", 1, LIBRARY, 0, exp(a))                                                           \
+    X(EXP2, "exp2", 1, LIBRARY, 0, exp2(a))                                                        \
+    X(EXPM1, "expm1", 1, LIBRARY, 0, expm1(a))                                                     \
+    X(LOG, "log", 1, LIBRARY, 0, log(a))                                                           \
+    X(LOG2, "log2", 1, LIBRARY, 0, log2(a))                                                        \
+    X(LOG10, "log10", 1, LIBRARY, 0, log10(a))                                                     \
+    X(LOG1P, "log1p", 1, LIBRARY, 0, log1p(a))                                                     \
+    X(SIN, "sin", 1, LIBRARY, 0, sin(a))                                                           \
+    X(COS, "cos", 1, LIBRARY, 0, cos(a))                                                           \
+    X(TAN, "tan", 1, LIBRARY, 0, tan(a))                                                           \
+    X(ASIN, "asin", 1, LIBRARY, 0, asin(a))                                                        \
+    X(ACOS, "acos", 1, LIBRARY, 0, acos(a))                                                        \
+    X(ATAN, "atan", 1, LIBRARY, 0, atan(a))                                                        \
+    X(SINH, "sinh", 1, LIBRARY, 0, sinh(a))                                                        \
+    X(COSH, "cosh", 1, LIBRARY, 0, cosh(a))                                                        \
+    X(TANH, "tanh", 1, LIBRARY, 0, tanh(a))                                                        \
+    X(ASINH, "asinh", 1, LIBRARY, 0, asinh(a))                                                     \
+    X(ACOSH, "acosh", 1, LIBRARY, 0, acosh(a))                                                     \
+    X(ATANH, "atanh", 1, LIBRARY, 0, atanh(a))                                                     \
+    X(ERF, "erf", 1, LIBRARY, 0, erf(a))                                                           \
+    X(ERFC, "erfc", 1, LIBRARY, 0, erfc(a))                                                        \
+    X(ATAN2, "atan2", 2, LIBRARY, 0, atan2(a, b))                                                  \
+    X(HYPOT, "hypot", 2, LIBRARY, 0, hypot(a, b))                                                  \
+    X(POW, "pow", 2, LIBRARY, 1, pow(a, b))
+
+/* These have error rules of their own. */
+#define RULED_FUNCTIONS(X)                                                                         \
+    X(ADD, "add", 2, BASIC, 1, )                                                                   \
+    X(SUB, "sub", 2, BASIC, 1, )                                                                   \
+    X(MUL, "mul", 2, BASIC, 1, )                                                                   \
+    X(DIV, "div", 2, QUOTIENT, 0, )                                                                \
+    X(EQ, "eq", 2, NONE, 1, )                                                                      \
+    X(WHERE, "where", 3, NONE, 1, )                                                                \
+    X(EXACT, "exact", 1, NONE, 1, )                                                                \
+    X(WITHIN, "within", 2, BASIC, 1, )
+
+enum function {
+#define X(id, name, arguments, slack, integral, value) FUNCTION_##id,
+    PLAIN_FUNCTIONS(X) RULED_FUNCTIONS(X)
+#undef X
+        FUNCTION_MAY_ROUND, /* a kernel may round it to `dtype` */
+    FUNCTION_ROUND_TO,      /* every kernel rounds it to `dtype` */
+    FUNCTION_WRAP,          /* an integer, into the range that starts at b and has c values */
+    FUNCTION_TRUNCATE,      /* a float, into such a range */
+    FUNCTION_CONSTANT,
+    FUNCTION_LOAD,
+    FUNCTION_TAKE /* the element that argument 0 numbers */
+};
+
+struct step {
+    uint8_t function, dtype, view;
+    uint8_t arguments[3]; /* earlier steps; one that the function lacks repeats the first */
+    struct precision precision;
+    struct value constant;
+};
+
+PORTABLE int64_t whole(double number) { return fabs(number) < 9e18 ? (int64_t)number : 0; }
+
+PORTABLE double plain_number(int function, double a, double b) {
+    switch (function) {
+#define X(id, name, arguments, slack, integral, value)                                             \
+    case FUNCTION_##id:                                                                            \
+        return value;
+        PLAIN_FUNCTIONS(X)
+#undef X
+    default:
+        return NAN;
+    }
+}
+
+/* How far the function moves from `number` when its arguments move by da and db, either way. */
+PORTABLE double plain_swing(int function, double number, double a, double b, double da, double db) {
+    double up = plain_number(function, a + da, b + db);
+    double down = plain_number(function, a - da, b - db);
+    if (!isfinite(number)) {
+        return isfinite(up) || isfinite(down) ? INFINITY : 0;
+    }
+    return fmax(fabs(up - number), fabs(down - number));
+}
+
+PORTABLE struct value plain_value(const struct step *step, struct value a, struct value b) {
+    if (isinf(a.error + b.error)) {
+        return undetermined();
+    }
+    int function = step->function;
+    double number = plain_number(function, a.number, b.number);
+    bool saturated = (function == FUNCTION_TANH || function == FUNCTION_ERF) && fabs(a.number) > 20;
+    double error = isfinite(number) && !saturated ? rounding_error(number, step->precision) : 0;
+    if (a.error > 0) {
+        error += plain_swing(function, number, a.number, b.number, a.error, 0);
+    }
+    if (b.error > 0 && step->arguments[1] != step->arguments[0]) {
+        error += plain_swing(function, number, a.number, b.number, 0, b.error);
+    }
+    return value_of(number, error);
+}
+
+PORTABLE struct value rounded(const struct step *step, double number, double carried) {
+    if (!isfinite(number)) {
+        return value_of(number, isinf(carried) ? INFINITY : 0);
+    }
+    return value_of(number, carried + rounding_error(number, step->precision));
+}
+
+PORTABLE struct value value_quotient(const struct step *step, struct value a, struct value b) {
+    double number = a.number / b.number;
+    double least = fabs(b.number) - b.error;
+    if (isinf(a.error) || (b.error > 0 && least <= 0)) {
+        return undetermined();
+    }
+    return rounded(step, number, isfinite(number) ? (a.error + fabs(number) * b.error) / least : 0);
+}
+
+PORTABLE struct value value_equal(struct value a, struct value b) {
+    double doubt = a.error + b.error;
+    bool in_doubt = doubt > 0 && fabs(a.number - b.number) <= doubt;
+    return isinf(doubt) ? undetermined() : value_of(a.number == b.number, in_doubt);
+}
+
+/* A condition that rounding could turn admits both branches. */
+PORTABLE struct value value_choice(struct value condition, struct value a, struct value b) {
+    struct value chosen = condition.number != 0 ? a : b;
+    if (condition.error > 0 && condition.error >= fabs(condition.number)) {
+        double apart = fabs(a.number - b.number) + larger(a.error, b.error);
+        chosen.error = isfinite(apart + condition.error) ? apart : INFINITY;
+    }
+    return chosen;
+}
+
+PORTABLE struct value value_may_round(struct value a, enum dtype dtype) {
+    double moved = fabs(round_to_dtype(a.number, dtype) - a.number);
+    if (!isfinite(moved)) {
+        return a;
+    }
+    double below = round_to_dtype(a.number - a.error, dtype);
+    double above = round_to_dtype(a.number + a.error, dtype);
+    double reach = larger(fabs(above - a.number), fabs(a.number - below));
+    return value_of(a.number, larger(a.error, isfinite(reach) ? reach : moved));
+}
+
+PORTABLE struct value value_wrap(struct value a, double lowest, double span) {
+    if (!(fabs(a.number) < EXACT_INTEGERS)) {
+        return undetermined();
+    }
+    double number = trunc(a.number);
+    bool fits = number >= lowest && number < lowest + span;
+    double wrapped = fits ? number : number - span * floor((number - lowest) / span);
+    return fabs(wrapped) < EXACT_INTEGERS ? value_of(wrapped, a.error) : undetermined();
+}
+
+/* C leaves the conversion undefined outside the range, and kernels differ there. */
+PORTABLE struct value value_truncate(struct value a, double lowest, double span) {
+    double number = trunc(a.number);
+    if (!(number >= lowest && number < lowest + span && fabs(number) < EXACT_INTEGERS)) {
+        return undetermined();
+    }
+    return value_of(number,
+                    larger(trunc(a.number + a.error) - number, number - trunc(a.number - a.error)));
+}
+
+/* Most steps are these, and are worth inlining. */
+PORTABLE bool is_arithmetic(const struct step *step) {
+    return step->function == FUNCTION_ADD || step->function == FUNCTION_SUB ||
+           step->function == FUNCTION_MUL;
+}
+
+PORTABLE struct value arithmetic_value(const struct step *step, struct value a, struct value b) {
+    if (step->function == FUNCTION_MUL) {
+        a = value_product(a, b);
+        return rounded(step, a.number, a.error);
+    }
+    return rounded(step, step->function == FUNCTION_ADD ? a.number + b.number : a.number - b.number,
+                   a.error + b.error);
+}
+
+/* Any function but those that read memory. */
+PORTABLE struct value step_value(const struct step *step, struct value a, struct value b,
+                                 struct value c) {
+    if (is_arithmetic(step)) {
+        return arithmetic_value(step, a, b);
+    }
+    switch (step->function) {
+    case FUNCTION_DIV:
+        return value_quotient(step, a, b);
+    case FUNCTION_EQ:
+        return value_equal(a, b);
+    case FUNCTION_WHERE:
+        return value_choice(a, b, c);
+    case FUNCTION_EXACT:
+        return value_of(a.number, isinf(a.error) ? INFINITY : 0);
+    case FUNCTION_WITHIN:
+        a.error += isfinite(a.number + b.number) ? rounding_error(b.number, step->precision) : 0;
+        return a;
+    case FUNCTION_MAY_ROUND:
+        return value_may_round(a, (enum dtype)step->dtype);
+    case FUNCTION_ROUND_TO:
+        return value_of(round_to_dtype(a.number, (enum dtype)step->dtype), a.error);
+    case FUNCTION_WRAP:
+        return value_wrap(a, b.number, c.number);
+    case FUNCTION_TRUNCATE:
+        return value_truncate(a, b.number, c.number);
+    default:
+        return plain_value(step, a, b);
+    }
+}
+
+#endif

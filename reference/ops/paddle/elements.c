@@ -1,0 +1,104 @@
+/* Paddle's element-wise ops, and the gradients of those that broadcast. */
+#include "reference/ops/paddle/paddle.h"
+
+static void require_whole_scalars(struct plan *plan) {
+    require_whole_attrs(plan, "out", NAMES("scale", "bias", "y"));
+}
+
+static const struct op_row element_rows[] = {
+    {"add accumulate", NULL, "x + y"},
+    {"subtract", NULL, "x - y"},
+    {"multiply", NULL, "x * y"},
+    {"divide", NULL, "x / y"},
+    {"maximum", NULL, "max(x, y)"},
+    {"minimum", NULL, "min(x, y)"},
+    {"elementwise_pow", NULL, "pow(x, y)"},
+    {"scale", require_whole_scalars, "narrow(scale) * x + narrow(bias)", "bias_after_scale=true"},
+    {"scale", require_whole_scalars, "narrow(scale) * (x + narrow(bias))",
+     "bias_after_scale=false"},
+    {"pow", require_whole_scalars, "pow(x, exact(y))"},
+    {"pow_grad", NULL, "out_grad * y * pow(x, exact(y - 1))"},
+    {"square", NULL, "x * x"},
+    {"square_grad", NULL, "2 * out_grad * conj(x)"},
+    {"sqrt", NULL, "sqrt(x)"},
+    {"sqrt_grad", NULL, "0.5 * out_grad / conj(out)"},
+    {"rsqrt", NULL, "rsqrt(x)"},
+    {"rsqrt_grad", NULL, "-0.5 * out_grad * out * out * out"},
+    {"reciprocal", NULL, "1 / x"},
+    {"reciprocal_grad", NULL, "-out_grad * conj(out * out)"},
+    {"abs", NULL, "abs(x)"},
+    {"abs_grad", NULL, "where(isnan(x), x, out_grad * sgn(x))"},
+    {"exp", NULL, "within(exp(x), underflow)"},
+    {"exp_grad", NULL, "out_grad * conj(out)"},
+    {"log", NULL, "log(x)"},
+    {"log_grad", NULL, "out_grad / conj(x)"},
+    {"sin", NULL, "sin(x)"},
+    {"sin_grad", NULL, "out_grad * conj(cos(x))"},
+    {"cos", NULL, "cos(x)"},
+    {"cos_grad", NULL, "-out_grad * conj(sin(x))"},
+    {"erf", NULL, "within(erf(x), 8)"},
+    {"erf_grad", NULL, "out_grad * 1.1283791670955126 * within(exp(-x * x), underflow)"},
+    {"tanh", NULL, "tanh(x)"},
+    {"tanh_grad", NULL, "out_grad * conj(1 - out * out)"},
+    {"sigmoid", NULL, "sigmoid(x)"},
+    {"sigmoid_grad", NULL, "out_grad * conj(out * (1 - out))"},
+    {"relu", NULL, "max(x, 0)"},
+    {"relu_grad", NULL, "out_grad * (out > 0)"},
+    {"silu", NULL, "x * sigmoid(x)"},
+    {"silu_grad", NULL, "out_grad * silu_slope(x)", .ignored = "out"},
+    {"gelu", NULL, "x * cdf(x)", "approximate=false"},
+    {"gelu", NULL, "gelu_tanh(x)", "approximate=true"},
+    {"gelu_grad", NULL, "out_grad * (cdf(x) + x * pdf(x))", "approximate=false"},
+    {"gelu_grad", NULL, "out_grad * gelu_tanh_slope(x)", "approximate=true"},
+};
+
+/* Eigen's polynomials, and arithmetic in the tensors' own type. */
+static void start_elements(struct plan *plan) {
+    approximate(plan);
+    stepwise(plan);
+    paddle_bind_underflow(plan);
+}
+
+const struct op_group paddle_element_ops = {LAYER_PADDLE, "Element-wise ops", ROWS(element_rows),
+                                            start_elements, paddle_finish};
+
+/* A gradient sums over the dims along which its input was broadcast. */
+static void expect_unbroadcast(struct plan *plan, const char *output, struct node *terms) {
+    if (!find_output(plan, output)) {
+        return;
+    }
+    struct shape whole = shape_of_both(plan, need(plan, "out_grad")->shape, terms->shape);
+    unsigned dims = broadcast_dims(whole, output_shape(plan, output));
+    expect(plan, output, reduce(plan, terms, whole, dims, REDUCE_SUM));
+}
+
+/* A row's final expression is the terms of x's gradient, and it may bind `dy` to those of y's. */
+static void expect_gradients(struct plan *plan, struct node *x_terms) {
+    expect_unbroadcast(plan, "x_grad", x_terms);
+    if (lookup(plan, "dy")) {
+        expect_unbroadcast(plan, "y_grad", need(plan, "dy"));
+    }
+}
+
+/* Equal operands share the gradient. */
+#define WINNER_GRADIENTS                                                                           \
+    "tie = 0.5 * (x == y) * out_grad; "                                                            \
+    "dy = where(unless_nan(y_wins, max(x, y)), out_grad, tie); "                                   \
+    "where(unless_nan(x_wins, max(x, y)), out_grad, tie)"
+
+static const struct op_row broadcast_rows[] = {
+    {"add_grad", NULL, "dy = out_grad; out_grad", "axis=-1"},
+    {"subtract_grad", NULL, "dy = -out_grad; out_grad", "axis=-1"},
+    {"multiply_grad", NULL, "dy = out_grad * conj(x); out_grad * conj(y)", "axis=-1"},
+    {"divide_grad", NULL, "dy = -out_grad * conj(out / y); out_grad / conj(y)", "axis=-1", "x"},
+    {"maximum_grad", NULL, "x_wins = x > y; y_wins = x < y; " WINNER_GRADIENTS},
+    {"minimum_grad", NULL, "x_wins = x < y; y_wins = x > y; " WINNER_GRADIENTS},
+    {"elementwise_pow_grad", NULL,
+     "dy = where(x == 0, 0, out_grad * log(x) * pow(x, y)); "
+     "where(y == 0, 0, out_grad * y * pow(x, where(x < 0, exact(y - 1), y - 1)))"},
+    {"expand_grad expand_as_grad", NULL, "out_grad", .ignored = "shape target_shape"},
+};
+
+const struct op_group paddle_broadcast_ops = {LAYER_PADDLE, "Gradients of broadcasting ops",
+                                              ROWS(broadcast_rows), start_elements,
+                                              expect_gradients};

@@ -1,0 +1,19 @@
+/* What Paddle's groups of ops share. */
+#ifndef OPSUM_REFERENCE_OPS_PADDLE_PADDLE_H
+#define OPSUM_REFERENCE_OPS_PADDLE_PADDLE_H
+
+#include "reference/ops/common.h"
+
+/* Expects the value of an op's `out`, or of a gradient's `x_grad`. */
+static inline void paddle_finish(struct plan *plan, struct node *value) {
+    expect(plan, find_output(plan, "out") ? "out" : "x_grad", value);
+}
+
+/* Eigen's exp stops at a subnormal number instead of zero, which `within(..., underflow)` allows.
+ */
+static inline void paddle_bind_underflow(struct plan *plan) {
+    struct precision precision = precision_of(plan->draft.working);
+    bind(plan, "underflow", number_node(plan, precision.floor / precision.unit));
+}
+
+#endif

@@ -1,0 +1,64 @@
+/* What was last written to one storage, so that a reader can be tied to its producer.
+ * Hold the journal's lock, and keep no pointer past it. */
+#ifndef OPSUM_SHIM_PROVENANCE_HISTORY_H
+#define OPSUM_SHIM_PROVENANCE_HISTORY_H
+
+#include "shim/provenance/uninitialized.h"
+#include "shim/record/hashing.h"
+
+enum value_kind {
+    VALUE_WRITTEN, /* by a recorded op */
+    VALUE_OUTSIDE, /* by untraced code, and hashed when it was first read */
+    VALUE_UNSEEN,  /* by an op that the options leave out */
+    VALUE_READING, /* not a write: a view of earlier ones that has been hashed as it stands */
+};
+
+struct late_digest;
+
+struct value {
+    struct value *older;
+    enum value_kind kind;
+    struct region region;
+    int64_t serial;
+    int64_t tensor, tensor_offset; /* the tensor that readers link to, and where it starts */
+    int64_t read;                  /* for a reading, its own tensor */
+    int64_t epoch;                 /* when the bytes were last hashed */
+    int64_t last_reader;           /* the latest op that was linked to it */
+    struct late_digest *first_late, *last_late; /* those that it still waits for */
+    bool is_intact; /* it is or will be hashed, and no later write has touched the region */
+    bool has_md5, unhashed, pending;
+    bool is_forgotten; /* by its history */
+    uint8_t md5[MD5_BYTES];
+    int64_t dims[];
+};
+
+struct history {
+    struct value *newest;
+    struct garbage garbage;
+    bool has_ends;
+    uint64_t ends[2]; /* the first and last bytes as they were allocated */
+    const void *base;
+    int64_t writer, writer_epoch; /* see history_note_write */
+};
+
+/* Frees all that it holds. */
+void history_clear(struct history *history);
+/* Takes note if the storage's memory has been moved or resized. */
+void history_follow(struct history *history, const struct storage *storage);
+/* Forgets all values: the storage is new. */
+void history_restart(struct history *history, const struct shim_operand *operand, bool is_garbage);
+/* The kernels of op `writer` may have written to any part of the storage. */
+void history_note_write(struct history *history, int64_t writer);
+/* The op to blame for a value that no traced op wrote, or 0. `history` may be NULL. */
+int64_t history_suspect(const struct history *history);
+/* Whether the region holds garbage, as far as can be told. */
+bool history_has_garbage(struct history *history, const struct region *region);
+/* The value that a read of `region` sees last, or NULL. */
+struct value *history_find(const struct history *history, const struct region *region);
+/* Adds a value, which starts at its region and is of this epoch. NULL if memory is short. */
+struct value *history_add(struct history *history, enum value_kind kind,
+                          const struct region *region, const struct outcome *outcome);
+/* A forgotten value lives on until its late digests have come. */
+void value_free_if_unused(struct value *value);
+
+#endif

@@ -1,0 +1,264 @@
+#include "shim/provenance/inputs.h"
+
+#include "shim/provenance/addresses.h"
+#include "shim/provenance/late.h"
+#include "shim/provenance/storages.h"
+#include "shim/record/log_writer.h"
+#include "shim/record/scopes.h"
+
+#include <string.h>
+
+enum { MAX_SOURCES = 256 };
+
+enum plan {
+    PLAN_DONE,       /* the value is fresh, and has been linked */
+    PLAN_BY_ADDRESS, /* there is no storage to follow */
+    PLAN_OUTSIDE,    /* no recorded op wrote these bytes */
+    PLAN_CONFIRM,    /* hash the value again as it was written, which shows if it has changed */
+    PLAN_READING,    /* hash the view, which is not any one value */
+    PLAN_COMPLETE,   /* first give a collective's output its digest */
+};
+
+/* One input on its way into the log. The lock is let go for hashing, so this holds copies. */
+struct read {
+    struct shim_op *op;
+    const struct shim_operand *operand;
+    struct input_record record;
+    struct region region;
+    struct shim_operand subject; /* what is hashed: the operand, or a value that it is a view of */
+    int64_t subject_tensor, subject_serial;
+    struct outcome outcome;
+    struct late_digest *late; /* to be requested once the lock is free */
+    int64_t dims[2 * TENSOR_MAX_DIMS];
+};
+
+static void note_reader(const struct read *read, struct value *value) {
+    if (read->op->id > value->last_reader) {
+        value->last_reader = read->op->id;
+    }
+}
+
+static void link_to(struct read *read, struct value *value) {
+    note_reader(read, value);
+    bool equal = region_equals(&value->region, &read->region);
+    read->record.tensor = value->tensor;
+    read->record.offset = read->region.offset - value->tensor_offset;
+    read->record.whole = (int16_t)(equal && value->kind != VALUE_READING);
+    read->record.read = equal ? value->read : 0;
+}
+
+static void take_as_subject(struct read *read, const struct value *value) {
+    read->subject.tensor = tensor_with_own_dims(&value->region.view, read->dims);
+    read->subject.tensor.data = (const char *)read->operand->storage.base + value->region.offset;
+    read->subject_tensor = value->tensor;
+    read->subject_serial = value->serial;
+}
+
+/* Logs the earlier writes that show through where the newest does not reach. */
+static void log_sources(const struct read *read, const struct value *newest) {
+    int count = 0;
+    bool covered = region_contains(&newest->region, &read->region);
+    for (struct value *value = newest->older; value && !covered && count < MAX_SOURCES;
+         value = value->older) {
+        if (value->kind == VALUE_READING || !region_overlaps(&value->region, &read->region)) {
+            continue;
+        }
+        if (value->tensor) {
+            struct source_record record = {read->op->id, value->tensor, read->record.position};
+            journal_write(RECORD_SOURCE, &record, sizeof record, NULL, 0);
+            note_reader(read, value);
+            count++;
+        }
+        covered = region_contains(&value->region, &read->region);
+    }
+}
+
+static enum plan choose_plan(struct read *read, struct history *history, bool distrust) {
+    struct value *value = history_find(history, &read->region);
+    bool readable = !read->subject.unhashed;
+    bool contained = value && region_contains(&value->region, &read->region);
+    if (!value || value->kind == VALUE_UNSEEN || (value->kind == VALUE_OUTSIDE && !contained)) {
+        return PLAN_OUTSIDE;
+    }
+    if (value->pending && readable) {
+        value->pending = false;
+        take_as_subject(read, value);
+        return PLAN_COMPLETE;
+    }
+    link_to(read, value);
+    bool fresh = !distrust && value->epoch == scope_epoch() && !value->unhashed;
+    if (!readable || (contained && fresh)) {
+        return PLAN_DONE;
+    }
+    /* A slice of a large value, such as a batch of a data set, is cheaper to hash alone. */
+    int64_t view_bytes = read->region.end - read->region.begin;
+    if (contained && value->is_intact &&
+        2 * view_bytes >= value->region.end - value->region.begin) {
+        take_as_subject(read, value);
+        return PLAN_CONFIRM;
+    }
+    log_sources(read, value);
+    return PLAN_READING;
+}
+
+static struct tensor_record describe_subject(const struct read *read, enum tensor_kind kind,
+                                             const struct history *history) {
+    return (struct tensor_record){.op = read->op->id,
+                                  .form = log_form(&read->subject),
+                                  .region = kind == TENSOR_OUTSIDE ? history_suspect(history) : 0,
+                                  .kind = kind,
+                                  .position = read->record.position};
+}
+
+/* `value` stands for the new tensor in its history, and may be NULL. */
+static int64_t log_subject(struct read *read, struct tensor_record record, struct value *value) {
+    int64_t id = log_tensor(record, &read->outcome);
+    if (outcome_is_late(&read->outcome)) {
+        read->late = late_expect(id, value);
+    }
+    return id;
+}
+
+static void add_outside(struct read *read, struct history *history, int64_t replaces) {
+    struct tensor_record record = describe_subject(read, TENSOR_OUTSIDE, history);
+    record.replaces = replaces;
+    struct region region = region_of(&read->subject.tensor, read->operand->storage.base);
+    struct value *value = history && !read->outcome.unhashed
+                              ? history_add(history, VALUE_OUTSIDE, &region, &read->outcome)
+                              : NULL;
+    read->record.tensor = log_subject(read, record, value);
+    read->record.read = 0;
+    read->record.offset = read->region.offset - region.offset;
+    read->record.whole = region_equals(&region, &read->region);
+    if (value) {
+        value->tensor = read->record.tensor;
+    }
+}
+
+static void add_reading(struct read *read, struct history *history) {
+    struct value *value =
+        history ? history_add(history, VALUE_READING, &read->region, &read->outcome) : NULL;
+    read->record.read = log_subject(read, describe_subject(read, TENSOR_READ, history), value);
+    if (value) {
+        value->tensor = read->record.tensor;
+        value->tensor_offset = read->region.offset - read->record.offset;
+        value->read = read->record.read;
+    }
+}
+
+/* The value that was taken as the subject, unless another thread has written there since. */
+static struct value *find_subject(const struct read *read, const struct history *history) {
+    struct value *value = history ? history_find(history, &read->region) : NULL;
+    return value && value->serial == read->subject_serial ? value : NULL;
+}
+
+static void confirm(struct read *read, struct history *history) {
+    struct value *value = find_subject(read, history);
+    if (!value || read->outcome.unhashed) {
+        return;
+    }
+    link_to(read, value); /* a late digest may have replaced its tensor meanwhile */
+    if (outcome_is_late(&read->outcome)) {
+        read->late = late_expect_check(value, describe_subject(read, TENSOR_OUTSIDE, history));
+    } else if (memcmp(value->md5, read->outcome.summary.md5, MD5_BYTES) != 0) {
+        add_outside(read, history, value->tensor);
+        return;
+    }
+    value->epoch = scope_epoch();
+}
+
+static void link_by_address(struct read *read) {
+    read->record.whole = true;
+    read->record.tensor = addresses_find(&read->subject, &read->outcome);
+    if (!read->record.tensor) {
+        read->record.tensor = log_subject(read, describe_subject(read, TENSOR_OUTSIDE, NULL), NULL);
+    } else if (!read->outcome.known) {
+        read->record.read = log_subject(read, describe_subject(read, TENSOR_READ, NULL), NULL);
+    }
+    addresses_remember(&read->subject, &read->outcome, read->record.tensor);
+}
+
+static void complete(struct read *read, struct history *history) {
+    struct value *value = find_subject(read, history);
+    if (outcome_is_late(&read->outcome)) {
+        read->late = late_expect(read->subject_tensor, value);
+    } else {
+        log_summary(read->subject_tensor, &read->outcome);
+    }
+    if (value && read->outcome.known) {
+        value->is_intact = value->has_md5 = true;
+        memcpy(value->md5, read->outcome.summary.md5, MD5_BYTES);
+    }
+    if (value && !read->outcome.unhashed) {
+        value->epoch = scope_epoch();
+    }
+}
+
+static void log_input(struct read *read) {
+    read->record.form = log_form(read->operand);
+    journal_write(RECORD_INPUT, &read->record, sizeof read->record, NULL, 0);
+}
+
+static void carry_out(struct read *read, enum plan plan) {
+    hash_now(&read->subject, &read->outcome);
+    read->late = NULL;
+    journal_lock();
+    struct history *history = history_of(read->operand, &read->region);
+    if (plan == PLAN_COMPLETE) {
+        complete(read, history);
+    } else if (plan == PLAN_BY_ADDRESS) {
+        link_by_address(read);
+    } else if (plan == PLAN_CONFIRM) {
+        confirm(read, history);
+    } else if (plan == PLAN_READING) {
+        add_reading(read, history);
+    } else {
+        add_outside(read, history, 0);
+    }
+    if (plan != PLAN_COMPLETE) {
+        read->record.rehashed = (int16_t)!read->outcome.unhashed;
+        log_input(read);
+    }
+    journal_unlock();
+    late_request(read->late, &read->subject);
+}
+
+static enum plan plan_read(struct read *read, bool distrust) {
+    read->subject = *read->operand;
+    journal_lock();
+    struct history *history = history_of(read->operand, &read->region);
+    if (read->operand->flags & OPERAND_GARBAGE ||
+        (history && history_has_garbage(history, &read->region))) {
+        read->op->reads_garbage = true;
+        read->subject.unhashed = GARBAGE_REASON;
+    }
+    enum plan plan = PLAN_DONE;
+    if (read->op->hashed) {
+        plan = history ? choose_plan(read, history, distrust) : PLAN_BY_ADDRESS;
+        if (plan == PLAN_DONE) {
+            log_input(read);
+        }
+    }
+    journal_unlock();
+    return plan;
+}
+
+bool input_link(struct shim_op *op, const struct shim_operand *operand, bool distrust) {
+    /* An op that is left out matters only if it copies garbage somewhere else. */
+    if (!op->hashed && !(op->traits & OP_COPIES && operand->storage.key)) {
+        return false;
+    }
+    struct read read;
+    read.op = op;
+    read.operand = operand;
+    read.record = (struct input_record){.op = op->id, .position = op->input_count};
+    distrust = distrust || recording->options.all_inputs;
+    enum plan plan;
+    do {
+        plan = plan_read(&read, distrust);
+        if (plan != PLAN_DONE) {
+            carry_out(&read, plan);
+        }
+    } while (plan == PLAN_COMPLETE);
+    return op->hashed && !read.subject.unhashed;
+}

@@ -1,0 +1,12 @@
+SHIM_FILES += \
+	shim/provenance/addresses.c shim/provenance/addresses.h \
+	shim/provenance/byte_range.c shim/provenance/byte_range.h \
+	shim/provenance/history.c shim/provenance/history.h \
+	shim/provenance/inputs.c shim/provenance/inputs.h \
+	shim/provenance/late.c shim/provenance/late.h \
+	shim/provenance/outputs.c shim/provenance/outputs.h \
+	shim/provenance/storages.c shim/provenance/storages.h \
+	shim/provenance/uninitialized.c shim/provenance/uninitialized.h
+
+UNIT_TESTS += tests/shim/provenance/byte_range_test.c \
+	shim/provenance/byte_range.c shim/provenance/uninitialized.c

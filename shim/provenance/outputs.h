@@ -1,0 +1,12 @@
+/* Hashing what an op wrote, and remembering it for its readers. Without the journal's lock. */
+#ifndef OPSUM_SHIM_PROVENANCE_OUTPUTS_H
+#define OPSUM_SHIM_PROVENANCE_OUTPUTS_H
+
+#include "shim/record/thread.h"
+
+/* Returns whether its values may be read now. */
+bool output_write(const struct shim_op *op, const struct shim_operand *operand);
+/* For OPERAND_FRESH and OPERAND_ADOPTED. */
+void output_reset(const struct shim_operand *operand);
+
+#endif

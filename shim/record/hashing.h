@@ -1,0 +1,48 @@
+/* Hashing an operand wherever it lives, and logging it as a tensor. Safe on any thread. */
+#ifndef OPSUM_SHIM_RECORD_HASHING_H
+#define OPSUM_SHIM_RECORD_HASHING_H
+
+#include "shim/record/thread.h"
+
+/* What came of an attempt to hash. With neither a summary nor a reason, it is still to come. */
+struct outcome {
+    bool known;
+    const char *unhashed;
+    struct summary summary;
+};
+
+static inline bool outcome_is_late(const struct outcome *outcome) {
+    return !outcome->known && !outcome->unhashed;
+}
+
+#define GARBAGE_REASON "it holds uninitialised memory"
+
+void hashing_set_workers(struct digest_workers (*lend)(void));
+void hashing_set_device(enum device_kind kind, const struct device_class *device);
+void hashing_drain(void);
+void hashing_forked(void);
+
+/* These five must not hold the journal's lock. */
+/* Hashes an operand in host memory. One on a device is left for hash_later. */
+void hash_now(const struct shim_operand *operand, struct outcome *outcome);
+/* As device_class.digest. */
+const char *hash_later(const struct shim_operand *operand, uint64_t ticket);
+/* Starts what the thread has left for later. */
+void hashing_launch(struct thread *thread);
+/* As device_class.written. */
+void hashing_written(const struct shim_operand *operand, bool holds_garbage);
+/* As digest_stream. Returns NULL, or why it could not. */
+const char *stream_operand(const struct shim_operand *operand,
+                           bool (*sink)(void *context, const void *bytes, int64_t size),
+                           void *context);
+
+/* Covers the name, dtype, shape, layout and device. */
+uint64_t form_hash(const struct shim_operand *operand);
+
+/* These need the journal's lock. The first two return an id. */
+int64_t log_form(const struct shim_operand *operand);
+int64_t log_tensor(struct tensor_record record, const struct outcome *outcome);
+/* Completes a tensor that was logged without its outcome. */
+void log_summary(int64_t tensor, const struct outcome *outcome);
+
+#endif

@@ -1,0 +1,58 @@
+/* This process's log, and the one lock of the shim's centre.
+ *
+ * Hold the lock for every function below that does not say otherwise, but never while hashing or
+ * calling into a framework, which may want the GIL. */
+#ifndef OPSUM_SHIM_RECORD_LOG_WRITER_H
+#define OPSUM_SHIM_RECORD_LOG_WRITER_H
+
+#include "core/log.h"
+
+/* NULL in a process that is not recorded. Never changes once set. */
+extern struct control *recording;
+
+/* From the constructor: joins the recording in `spool`. */
+bool journal_open(const char *spool);
+/* In the child of a fork, which gets a log of its own at its first op. */
+void journal_forked(void);
+/* Without the lock, even in a signal handler. Under a bare preload it waits for the writer. */
+void journal_exit(int status);
+/* Without the lock, even in the child of a vfork: `program` starts outside the recording. */
+void journal_note_escape(const char *program);
+/* Without the lock. */
+bool journal_exited(void);
+
+void journal_lock(void);
+void journal_unlock(void);
+
+/* Whether records are being kept. The first call makes the ring, and needs an empty tail. */
+bool journal_writable(void);
+/* Counts an op that the options chose. Returns its id, or 0 if it is lost. */
+int64_t journal_new_op(void);
+/* Counts a late digest as it starts, and as it finishes. */
+void journal_count_late(bool finished);
+/* Without the lock, even in a signal handler: waits for those that have started, for as long as
+ * they keep coming. */
+void journal_await_late(void);
+/* Gives up: all later ops are lost. */
+void journal_lose(enum log_loss loss);
+
+/* Waits while the ring is full and the writer is at work. */
+void journal_write(enum record_type type, const void *fixed, size_t fixed_size, const void *bytes,
+                   size_t size);
+
+/* The tail of a record, put together in one shared buffer. */
+void tail_bytes(const void *bytes, size_t size);
+/* Cuts a text that is longer than `limit`. */
+void tail_text(const char *text, size_t limit);
+/* Writes the record with the tail so far, and empties the tail. */
+void journal_write_with_tail(enum record_type type, const void *fixed, size_t fixed_size);
+
+/* The id that stands for the content with this hash. If `*is_new`, the caller must define it. */
+int64_t journal_intern(enum record_type type, uint64_t hash, bool *is_new);
+/* 0 for NULL. */
+int64_t journal_text(const char *text);
+
+void journal_notice(enum notice_kind kind, const char *message);
+void journal_meta(const char *key, const char *value);
+
+#endif

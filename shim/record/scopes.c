@@ -1,0 +1,194 @@
+#include "shim/record/scopes.h"
+
+#include "shim/record/log_writer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A graph of more nodes than this loses the ties of its oldest. */
+enum { TIE_COUNT = 1 << 18, KEPT_TEXT_LIMIT = 1 << 18 };
+
+struct tie {
+    uint64_t group, key;
+    int64_t op;
+    struct place place;
+};
+
+static _Atomic int64_t step, epoch, region;
+static void (*_Atomic locator)(struct place *place);
+
+static struct {
+    struct tie *ties;
+    struct table texts;
+    struct place last_place;
+    int64_t node_count;
+} kept;
+
+void scopes_forked(void) {
+    memset(&kept, 0, sizeof kept);
+    region = 0;
+}
+
+int64_t scope_step(void) { return step; }
+
+bool scope_step_is_chosen(int64_t number) {
+    return number >= recording->options.first_step && number <= recording->options.last_step;
+}
+
+int64_t scope_epoch(void) { return epoch; }
+
+int64_t scope_region(void) { return region; }
+
+void scope_cross_region(int64_t op) {
+    region = op;
+    epoch++;
+}
+
+void scope_set_locator(void (*locate)(struct place *place)) { locator = locate; }
+
+struct place scope_locate(void) {
+    struct place place = {0};
+    void (*locate)(struct place *) = locator;
+    if (locate) {
+        locate(&place);
+    }
+    return place;
+}
+
+/* One op's text is most often the same as the last one's. */
+static const char *keep_text(const char *text, const char *last_kept) {
+    if (!text || text == last_kept || (last_kept && strcmp(text, last_kept) == 0)) {
+        return text ? last_kept : NULL;
+    }
+    uint64_t hash = hash_text(0, text);
+    struct table_entry *entry = kept.texts.count < KEPT_TEXT_LIMIT ? table_get(&kept.texts, hash)
+                                                                   : table_find(&kept.texts, hash);
+    if (entry && !entry->pointer) {
+        entry->pointer = strndup(text, NAME_MAX_BYTES);
+    }
+    return entry ? entry->pointer : NULL;
+}
+
+void scope_keep_place(struct place *place) {
+    place->module = kept.last_place.module = keep_text(place->module, kept.last_place.module);
+    place->file = kept.last_place.file = keep_text(place->file, kept.last_place.file);
+}
+
+int64_t scope_site(struct site_record site, const struct counted_name *name,
+                   const struct counted_name *api, const struct place *place) {
+    site.line = place->line;
+    const uint64_t facts[] = {name->hash,
+                              api ? api->hash : 0,
+                              (uintptr_t)place->module,
+                              (uintptr_t)place->file,
+                              (uint64_t)site.thread << 32 | (uint32_t)site.line,
+                              (uint64_t)site.layer << 32 | (uint32_t)site.phase};
+    bool is_new;
+    site.id = journal_intern(RECORD_SITE, hash_bytes(0, facts, sizeof facts), &is_new);
+    if (is_new) {
+        const char *texts[] = {
+            name->name,    name->stem, api ? api->name : NULL, api ? api->stem : NULL,
+            place->module, place->file};
+        for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+            tail_text(texts[i], NAME_MAX_BYTES);
+        }
+        journal_write_with_tail(RECORD_SITE, &site, sizeof site);
+    }
+    return site.id;
+}
+
+void scope_api_begin(const char *name) {
+    VISIT(visit);
+    struct thread *thread = visit.thread;
+    if (thread && thread->api_depth++ == 0) {
+        thread->api.name = name;
+        thread->api.number = -1;
+        thread->step = thread->op_depth ? thread->step : step;
+    }
+}
+
+void scope_api_end(void) {
+    struct thread *thread = thread_peek();
+    if (thread && thread->api_depth > 0) {
+        thread->api_depth--;
+    }
+}
+
+static struct tie *tie_for(uint64_t group, uint64_t key) {
+    if (!kept.ties) {
+        kept.ties = calloc(TIE_COUNT, sizeof *kept.ties);
+    }
+    return kept.ties ? &kept.ties[(key + group * 40503) % TIE_COUNT] : NULL;
+}
+
+void scope_node_created(uint64_t group, uint64_t key) {
+    VISIT(visit);
+    struct thread *thread = visit.thread;
+    if (!recording || !thread || !(thread->last_op || thread->last_place.file)) {
+        return;
+    }
+    journal_lock();
+    struct tie *tie = tie_for(group, key);
+    if (tie && (tie->group != group || tie->key != key || !(tie->op || tie->place.file))) {
+        *tie = (struct tie){group, key, thread->last_op, thread->last_place};
+    }
+    journal_unlock();
+}
+
+static void record_node(struct thread *thread, struct open_node *node, const char *name,
+                        const struct tie *tie) {
+    struct counted_name counted = thread_count_name(thread, PREFIX_NONE, name);
+    struct node_record record = {
+        .step = thread->step, .number = counted.number, .forward_op = tie ? tie->op : 0};
+    record.id = node->id = ++kept.node_count;
+    node->place = tie ? tie->place : node->place;
+    struct site_record site = {
+        .thread = thread->lane->ordinal, .layer = LAYER_COUNT, .phase = PHASE_BACKWARD};
+    record.site = scope_site(site, &counted, NULL, &node->place);
+    journal_write(RECORD_NODE, &record, sizeof record, NULL, 0);
+}
+
+void scope_node_begin(const char *name, uint64_t group, uint64_t key) {
+    VISIT(visit);
+    struct thread *thread = visit.thread;
+    if (!recording || !thread || thread->node_depth++ >= MAX_OPEN_NODES) {
+        return;
+    }
+    struct open_node *node = &thread->nodes[thread->node_depth - 1];
+    *node = (struct open_node){0};
+    thread->step = thread->op_depth || thread->api_depth ? thread->step : step;
+    journal_lock();
+    thread_join_lane(thread, true);
+    if (scope_step_is_chosen(thread->step) && journal_writable()) {
+        const struct tie *tie = tie_for(group, key);
+        record_node(thread, node, name, tie && tie->group == group && tie->key == key ? tie : NULL);
+    }
+    journal_unlock();
+}
+
+void scope_node_end(void) {
+    struct thread *thread = thread_peek();
+    if (thread && thread->node_depth > 0) {
+        thread->node_depth--;
+    }
+}
+
+const struct open_node *scope_node(const struct thread *thread) {
+    int depth = thread->node_depth < MAX_OPEN_NODES ? thread->node_depth : MAX_OPEN_NODES;
+    return depth ? &thread->nodes[depth - 1] : NULL;
+}
+
+void scope_optimizer_begin(void) {
+    VISIT(visit);
+    if (visit.thread) {
+        visit.thread->optimizer_depth++;
+    }
+}
+
+void scope_optimizer_end(void) {
+    struct thread *thread = thread_peek();
+    if (thread && thread->optimizer_depth > 0 && --thread->optimizer_depth == 0) {
+        step++;
+        scope_cross_region(0);
+    }
+}

@@ -1,0 +1,39 @@
+/* What surrounds an op: its API call, grad node, optimizer, compiled region, step and place.
+ * shim/layer.h documents the functions that layers call. Safe on any thread. */
+#ifndef OPSUM_SHIM_RECORD_SCOPES_H
+#define OPSUM_SHIM_RECORD_SCOPES_H
+
+#include "core/record.h"
+#include "shim/record/thread.h"
+
+void scope_api_begin(const char *name);
+void scope_api_end(void);
+void scope_node_created(uint64_t group, uint64_t key);
+void scope_node_begin(const char *name, uint64_t group, uint64_t key);
+void scope_node_end(void);
+void scope_optimizer_begin(void);
+void scope_optimizer_end(void);
+void scope_set_locator(void (*locate)(struct place *place));
+
+int64_t scope_step(void);
+bool scope_step_is_chosen(int64_t step);
+/* Rises whenever untraced code has had its chance to write: at each step and compiled region. */
+int64_t scope_epoch(void);
+/* The latest opaque op of this step, or 0. */
+int64_t scope_region(void);
+/* Called as a region begins and as it ends. */
+void scope_cross_region(int64_t op);
+
+/* NULL outside a grad node. */
+const struct open_node *scope_node(const struct thread *thread);
+/* Asks the layer that knows the job's language. Without the journal's lock. */
+struct place scope_locate(void);
+
+/* These two need the journal's lock. `place` gets texts that live as long as the process. */
+void scope_keep_place(struct place *place);
+int64_t scope_site(struct site_record site, const struct counted_name *name,
+                   const struct counted_name *api, const struct place *place);
+
+void scopes_forked(void);
+
+#endif

@@ -1,0 +1,129 @@
+#include "shim/record/thread.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+_Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
+
+static pthread_key_t exit_key;
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+static bool has_exit_key;
+
+static struct lane main_lane;
+static int last_ordinal;
+
+static void free_thread(void *thread) {
+    struct lane *lane = &((struct thread *)thread)->own_lane;
+    for (int64_t i = 0; i < lane->by_stem.capacity; i++) {
+        free(lane->by_stem.entries[i].pointer);
+    }
+    table_clear(&lane->by_stem);
+    table_clear(&lane->by_name);
+    free(thread);
+    this_thread = NULL;
+}
+
+static void create_exit_key(void) { has_exit_key = !pthread_key_create(&exit_key, free_thread); }
+
+struct thread *thread_create(void) {
+    this_thread = calloc(1, sizeof *this_thread);
+    pthread_once(&exit_key_once, create_exit_key);
+    if (this_thread && has_exit_key) {
+        pthread_setspecific(exit_key, this_thread);
+    }
+    return this_thread;
+}
+
+void thread_forked(void) {
+    struct thread *thread = this_thread;
+    main_lane = (struct lane){0};
+    last_ordinal = 0;
+    if (!thread) {
+        return;
+    }
+    thread->lane = NULL;
+    thread->last_op = thread->region_op = 0;
+    thread->api.number = -1;
+    for (int i = 0; i < MAX_OPEN_OPS; i++) {
+        thread->ops[i].id = 0;
+        thread->ops[i].hashed = thread->ops[i].capturing = false;
+    }
+    for (int i = 0; i < MAX_OPEN_NODES; i++) {
+        thread->nodes[i].id = 0;
+    }
+}
+
+void thread_join_lane(struct thread *thread, bool works_for_main) {
+    if (thread->lane) {
+        return;
+    }
+    if (works_for_main || syscall(SYS_gettid) == getpid()) {
+        thread->lane = &main_lane;
+    } else {
+        thread->own_lane.ordinal = ++last_ordinal;
+        thread->lane = &thread->own_lane;
+    }
+}
+
+static bool is_word_character(unsigned char c) {
+    return c == '_' || c >= 0x80 || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
+}
+
+/* "aten::addmm" gives "addmm", "c10d::send" "c10d.send", and "void ns::kernel<float>(int)"
+ * "ns.kernel". */
+static size_t append_short_name(char *stem, size_t length, const char *name) {
+    static const char *const dropped[] = {"aten::", "torch::autograd::", "void "};
+    static const char anonymous[] = "(anonymous namespace)::";
+    for (size_t i = 0; i < sizeof dropped / sizeof *dropped; i++) {
+        if (name[0] == dropped[i][0] && strncmp(name, dropped[i], strlen(dropped[i])) == 0) {
+            name += strlen(dropped[i]);
+        }
+    }
+    for (const char *at = name; *at && length < STEM_BYTES - 1; at++) {
+        if (*at == '(' && strncmp(at, anonymous, sizeof anonymous - 1) == 0) {
+            at += sizeof anonymous - 2;
+        } else if ((*at == '(' || *at == '<') && at > name) {
+            break;
+        } else if (*at == ':' || *at == '.') {
+            stem[length++] = '.';
+            at += at[1] == ':';
+        } else {
+            stem[length++] = (char)(is_word_character((unsigned char)*at) ? *at : '_');
+        }
+    }
+    stem[length] = '\0';
+    return length;
+}
+
+static struct counter *counter_for(struct lane *lane, enum prefix prefix, const char *name) {
+    static const char *const prefixes[] = {"", "api.", "hook.", "onednn.", "cuda."};
+    char stem[STEM_BYTES];
+    char *end = lane->ordinal ? stem + snprintf(stem, STEM_BYTES, "t%d/", lane->ordinal) : stem;
+    size_t length = append_short_name(stem, (size_t)(stpcpy(end, prefixes[prefix]) - stem), name);
+    struct table_entry *entry = table_get(&lane->by_stem, hash_bytes(0, stem, length));
+    if (entry && !entry->pointer &&
+        (entry->pointer = calloc(1, sizeof(struct counter) + length + 1))) {
+        memcpy(((struct counter *)entry->pointer)->stem, stem, length);
+    }
+    return entry ? entry->pointer : NULL;
+}
+
+struct counted_name thread_count_name(struct thread *thread, enum prefix prefix, const char *name) {
+    struct counted_name counted = {name, "", hash_text(prefix, name), 0};
+    struct table_entry *entry = table_get(&thread->lane->by_name, counted.hash);
+    if (entry && !entry->pointer) {
+        entry->pointer = counter_for(thread->lane, prefix, name);
+    }
+    struct counter *counter = entry ? entry->pointer : NULL;
+    if (counter) {
+        counted.stem = counter->stem;
+        counted.number = counter->step == thread->step ? counter->count : 0;
+        counter->step = thread->step;
+        counter->count = counted.number + 1;
+    }
+    return counted;
+}

@@ -1,0 +1,127 @@
+/* What the centre knows of one thread: its open ops, and the scopes round them.
+ * Only that thread touches it, but for its lane, which the journal's lock guards. */
+#ifndef OPSUM_SHIM_RECORD_THREAD_H
+#define OPSUM_SHIM_RECORD_THREAD_H
+
+#include "shim/layer.h"
+#include "shim/support/table.h"
+
+#include <errno.h>
+
+enum { MAX_OPEN_OPS = 16, MAX_OPEN_NODES = 16, MAX_FREED_STORAGES = 256, STEM_BYTES = 128 };
+
+struct kept_operand;
+
+struct shim_op {
+    int64_t id; /* 0 if it is not recorded */
+    const char *name;
+    enum layer layer;
+    enum phase phase;
+    uint32_t traits;
+    struct place place;
+    bool skipped, hashed, reads_garbage, is_tuning;
+    int input_count, output_count;
+    int64_t start_ns, end_ns;
+
+    bool keep, capturing;
+    uint64_t signature;
+    struct kept_operand *kept; /* inputs that wait for the decision to capture, newest first */
+};
+
+/* Where uids are counted. Each thread has its own, but for a framework's backward workers, which
+ * count with the main thread so that a CPU run and a GPU run have the same uids. */
+struct lane {
+    int ordinal;
+    struct table by_name, by_stem; /* of struct counter; names may share a stem */
+};
+
+/* Lasts as long as its lane. */
+struct counter {
+    int64_t step, count;
+    char stem[]; /* the part of a uid between the step and '#' */
+};
+
+/* A name, and the number that it got in this step. */
+struct counted_name {
+    const char *name, *stem;
+    uint64_t hash; /* of the name and its prefix */
+    int64_t number;
+};
+
+/* What sets a uid's stem apart from those of ops of the same name. */
+enum prefix { PREFIX_NONE, PREFIX_API, PREFIX_HOOK, PREFIX_ONEDNN, PREFIX_CUDA };
+
+struct open_node {
+    int64_t id;
+    struct place place;
+};
+
+struct held_storage {
+    const struct storage_class *type;
+    void *handle;
+};
+
+struct thread {
+    bool busy;
+    struct lane *lane;
+    struct lane own_lane;
+    int64_t step; /* held still from the start of an API call to its end */
+
+    struct shim_op ops[MAX_OPEN_OPS];
+    int op_depth;
+    int64_t last_op;
+    struct place last_place;
+
+    int api_depth;
+    struct counted_name api; /* its number is -1 until its first op */
+
+    struct open_node nodes[MAX_OPEN_NODES];
+    int node_depth, optimizer_depth;
+    int region_depth;
+    int64_t region_op;
+    bool cuda_muted, has_digests_to_launch;
+
+    int freed_count;
+    struct held_storage freed[MAX_FREED_STORAGES]; /* until storages_release */
+};
+
+extern _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
+
+/* NULL if memory is short. */
+struct thread *thread_create(void);
+/* NULL before the thread's first visit. */
+static inline struct thread *thread_peek(void) { return this_thread; }
+/* In the child of a fork: what was open belongs to the parent's log. */
+void thread_forked(void);
+
+/* Holds errno, and marks the thread busy, until the end of the enclosing block. */
+struct visit {
+    struct thread *thread;
+    int saved_errno;
+    bool was_busy;
+};
+
+static inline struct visit visit_begin(void) {
+    struct visit visit = {.saved_errno = errno};
+    visit.thread = this_thread ? this_thread : thread_create();
+    if (visit.thread) {
+        visit.was_busy = visit.thread->busy;
+        visit.thread->busy = true;
+    }
+    return visit;
+}
+
+static inline void visit_end(const struct visit *visit) {
+    if (visit->thread) {
+        visit->thread->busy = visit->was_busy;
+    }
+    errno = visit->saved_errno;
+}
+
+#define VISIT(name) struct visit name __attribute__((cleanup(visit_end))) = visit_begin()
+
+/* These two need the journal's lock. */
+void thread_join_lane(struct thread *thread, bool works_for_main);
+struct counted_name thread_count_name(struct thread *thread, enum prefix prefix, const char *name);
+
+#endif

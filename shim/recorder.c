@@ -1,0 +1,364 @@
+/* An op from its beginning to its end, and the table of functions that layers call. */
+#include "shim/provenance/inputs.h"
+#include "shim/provenance/late.h"
+#include "shim/provenance/outputs.h"
+#include "shim/provenance/storages.h"
+#include "shim/record/capture.h"
+#include "shim/record/hashing.h"
+#include "shim/record/log_writer.h"
+#include "shim/record/scopes.h"
+#include "shim/record/stacks.h"
+#include "shim/support/number.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool active(void) {
+    const struct thread *thread = thread_peek();
+    if (!recording || journal_exited() || (thread && thread->busy)) {
+        return false;
+    }
+    return scope_step() <= recording->options.last_step;
+}
+
+static bool inside_op(void) {
+    const struct thread *thread = thread_peek();
+    return thread && thread->op_depth > 0;
+}
+
+static bool inside_region(void) {
+    const struct thread *thread = thread_peek();
+    return thread && thread->region_depth > 0;
+}
+
+static void mute_cuda(bool mute) {
+    VISIT(visit);
+    if (visit.thread) {
+        visit.thread->cuda_muted = mute;
+    }
+}
+
+/* A launch in compiled code is listed under its region, as one in an op is under that op. */
+static bool is_under_region(const struct shim_op *op, const struct shim_op *parent,
+                            const struct thread *thread) {
+    return !parent && op->layer == LAYER_CUDA && thread->region_depth > 0;
+}
+
+/* What a glob may match. */
+struct labels {
+    const char *name, *stem, *module;
+    int64_t step, number;
+};
+
+static bool matches(const struct globs *globs, const struct labels *labels) {
+    if (!globs->text[0]) {
+        return false;
+    }
+    char uid[STEM_BYTES + 48];
+    snprintf(uid, sizeof uid, "%" PRId64 "/%s#%" PRId64, labels->step, labels->stem,
+             labels->number);
+    for (const char *glob = globs->text; *glob; glob += strlen(glob) + 1) {
+        if (fnmatch(glob, labels->name, 0) == 0 || fnmatch(glob, uid, 0) == 0 ||
+            (labels->module && fnmatch(glob, labels->module, 0) == 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_chosen(struct shim_op *op, const struct shim_op *parent,
+                      const struct labels *labels) {
+    const struct record_options *options = &recording->options;
+    op->skipped = (parent && parent->skipped) || matches(&options->skip, labels);
+    op->keep = !op->skipped && matches(&options->capture, labels);
+    return !op->skipped && (!options->only.text[0] || (parent && parent->id) || op->keep ||
+                            matches(&options->only, labels));
+}
+
+static void situate(struct shim_op *op, const struct shim_op *parent, const struct thread *thread) {
+    const struct open_node *node = scope_node(thread);
+    if (parent) {
+        op->phase = parent->phase;
+        op->place = parent->place;
+        op->is_tuning = parent->is_tuning;
+        return;
+    }
+    /* Checkpointing runs modules again inside a grad node; those ops have a place of their own. */
+    bool has_forward_op = node && node->place.file;
+    bool has_own_place = !has_forward_op || op->phase == PHASE_FORWARD;
+    if (has_own_place || thread->region_depth > 0) {
+        op->place = scope_locate();
+    }
+    op->is_tuning = op->place.is_tuning;
+    if (op->is_tuning) {
+        op->place.is_tuning = false; /* a grad node may take this place over */
+    } else if (has_forward_op && !(has_own_place && op->place.module)) {
+        op->place = node->place;
+    }
+    if (node) {
+        op->phase = PHASE_BACKWARD;
+    } else if (op->phase == PHASE_OTHER && op->place.module) {
+        op->phase = PHASE_FORWARD;
+    }
+    /* A closure, as LBFGS takes, runs the model inside the optimizer's step. */
+    if (!node && thread->optimizer_depth && op->phase != PHASE_FORWARD) {
+        op->phase = PHASE_OPTIMIZER;
+    }
+}
+
+static void record_begin(struct shim_op *op, const struct shim_op *parent, struct thread *thread,
+                         const struct stack *stack) {
+    static const enum prefix prefixes[LAYER_COUNT] = {
+        [LAYER_ONEDNN] = PREFIX_ONEDNN, [LAYER_CUDA] = PREFIX_CUDA};
+    const struct open_node *node = scope_node(thread);
+    /* Such ops count apart and with the main thread, so that timing changes no uid. */
+    bool roams = op->traits & OP_ROAMS;
+    bool has_api = thread->api_depth > 0 && !roams;
+    thread_join_lane(thread, roams);
+    if (has_api && thread->api.number < 0) {
+        thread->api = thread_count_name(thread, PREFIX_API, thread->api.name);
+    }
+    struct counted_name name =
+        thread_count_name(thread, roams ? PREFIX_HOOK : prefixes[op->layer], op->name);
+    if (!parent) {
+        scope_keep_place(&op->place);
+    }
+    struct labels labels = {op->name, name.stem, op->place.module, thread->step, name.number};
+    op->id = is_chosen(op, parent, &labels) ? journal_new_op() : 0;
+    if (!op->id) {
+        return;
+    }
+    struct site_record site = {
+        .thread = thread->lane->ordinal, .layer = op->layer, .phase = op->phase};
+    struct op_begin_record record = {
+        .op = op->id,
+        .site = scope_site(site, &name, has_api ? &thread->api : NULL, &op->place),
+        .step = thread->step,
+        .number = name.number,
+        .api_number = has_api ? thread->api.number : 0,
+        .parent = parent ? parent->id : 0,
+        .node = node ? node->id : 0,
+        .stack = stack ? stack_log(stack) : 0};
+    if (is_under_region(op, parent, thread)) {
+        record.parent = thread->region_op;
+    }
+    journal_write(RECORD_OP_BEGIN, &record, sizeof record, NULL, 0);
+}
+
+static struct shim_op *begin(const struct op_head *head) {
+    if (!active()) {
+        return NULL;
+    }
+    VISIT(visit);
+    struct thread *thread = visit.thread;
+    if (!thread || thread->op_depth == MAX_OPEN_OPS) {
+        centre.notice(NOTICE_LOST, "ops were nested too deeply, or memory ran out");
+        return NULL;
+    }
+    if (head->layer == LAYER_CUDA && thread->cuda_muted) {
+        return NULL;
+    }
+    struct shim_op *op = &thread->ops[thread->op_depth++];
+    const struct shim_op *parent = thread->op_depth > 1 ? op - 1 : NULL;
+    *op = (struct shim_op){
+        .name = head->name, .layer = head->layer, .phase = head->phase, .traits = head->traits};
+    thread->step = parent || thread->api_depth ? thread->step : scope_step();
+    if (!scope_step_is_chosen(thread->step)) {
+        journal_lock();
+        thread_join_lane(thread, op->traits & OP_ROAMS);
+        journal_unlock();
+        return op;
+    }
+    situate(op, parent, thread);
+    /* A digest would spoil the timing, and so could change which kernel the job gets. */
+    if (op->is_tuning) {
+        centre.notice(NOTICE_INFO, "ops that a compiler ran to time its kernels are not recorded");
+        return op;
+    }
+    const struct stack *stack = recording->options.stacks ? stack_take() : NULL;
+    journal_lock();
+    record_begin(op, parent, thread, stack);
+    journal_unlock();
+    stack_free(stack);
+    bool is_inner = (parent && parent->id) || is_under_region(op, parent, thread);
+    op->hashed = op->id && (!is_inner || recording->options.inner || op->keep);
+    op->traits |= op->hashed ? 0 : OP_LISTED;
+    op->capturing = op->hashed && (op->keep || recording->options.verify) &&
+                    !(op->traits & (OP_VIEW | OP_ALLOCATES));
+    return op;
+}
+
+static bool recorded(const struct shim_op *op) { return op && op->id; }
+
+static bool hashes(const struct shim_op *op) { return op && op->hashed; }
+
+static void input(struct shim_op *op, const struct shim_operand *operand) {
+    if (op) {
+        VISIT(visit);
+        bool readable = input_link(op, operand, visit.thread->region_depth > 0);
+        capture_input(op, operand, readable);
+        op->input_count++;
+        storages_release();
+    }
+}
+
+/* Cutting JSON short would leave it broken. */
+static const char *within_limit(const char *attrs, char *spare, size_t size) {
+    if (!attrs || strnlen(attrs, TEXT_MAX_BYTES) < TEXT_MAX_BYTES) {
+        return attrs;
+    }
+    snprintf(spare, size, "{\"too_long\":\"%016" PRIx64 "\"}", hash_text(0, attrs));
+    return spare;
+}
+
+static void run(struct shim_op *op, const char *attrs, const char *impl) {
+    if (!recorded(op)) {
+        return;
+    }
+    VISIT(visit);
+    hashing_launch(visit.thread);
+    char spare[48];
+    attrs = within_limit(attrs, spare, sizeof spare);
+    bool is_first_call = !op->start_ns;
+    if (is_first_call) {
+        capture_decide(op, attrs, impl);
+        op->start_ns = monotonic_ns();
+    }
+    journal_lock();
+    struct op_run_record record = {op->id, journal_text(attrs), journal_text(impl),
+                                   op->start_ns - recording->started_ns};
+    journal_write(RECORD_OP_RUN, &record, sizeof record, NULL, 0);
+    journal_unlock();
+}
+
+/* An op's duration leaves out the hashing of its outputs. */
+static void stop_clock(struct shim_op *op) {
+    if (op->id && !op->end_ns) {
+        op->end_ns = monotonic_ns();
+    }
+}
+
+static void output(struct shim_op *op, const struct shim_operand *operand) {
+    if (op) {
+        VISIT(visit);
+        stop_clock(op);
+        if (operand->flags & (OPERAND_FRESH | OPERAND_ADOPTED)) {
+            output_reset(operand);
+        } else {
+            capture_output(op, operand, output_write(op, operand));
+            op->output_count++;
+        }
+        storages_release();
+    }
+}
+
+static void end(struct shim_op *op, uint32_t traits) {
+    if (!op) {
+        return;
+    }
+    VISIT(visit);
+    struct thread *thread = visit.thread;
+    capture_forget(op);
+    stop_clock(op);
+    hashing_launch(thread);
+    if (op->id) {
+        struct op_end_record record = {op->id, op->start_ns ? op->end_ns - op->start_ns : 0,
+                                       op->traits | traits};
+        journal_lock();
+        journal_write(RECORD_OP_END, &record, sizeof record, NULL, 0);
+        journal_unlock();
+    }
+    thread->op_depth = (int)(op - thread->ops);
+    thread->last_op = op->id;
+    thread->last_place = op->place;
+}
+
+static void region_begin(enum layer layer, const char *name) {
+    struct shim_op *op = begin(&(struct op_head){layer, name, OP_OPAQUE, PHASE_OTHER});
+    int64_t id = op ? op->id : 0;
+    if (op) {
+        op->capturing = false;
+    }
+    run(op, "{}", NULL);
+    end(op, 0);
+    VISIT(visit);
+    if (visit.thread) {
+        visit.thread->region_depth++;
+        visit.thread->region_op = id;
+    }
+    scope_cross_region(id);
+}
+
+static void region_end(void) {
+    struct thread *thread = thread_peek();
+    if (thread && thread->region_depth > 0) {
+        thread->region_depth--;
+    }
+    scope_cross_region(scope_region());
+}
+
+/* Inside a region, the region takes the blame. */
+static int64_t writer_of(const struct shim_op *op) {
+    return op && !inside_region() ? op->id : scope_region();
+}
+
+static void wrote_anywhere(const struct shim_op *op) { scope_cross_region(writer_of(op)); }
+
+static void wrote_storage(const struct shim_op *op, const void *base) {
+    VISIT(visit);
+    journal_lock();
+    storages_note_write(base, writer_of(op));
+    journal_unlock();
+}
+
+static void notice(enum notice_kind kind, const char *message) {
+    if (recording) {
+        VISIT(visit);
+        journal_lock();
+        journal_notice(kind, message);
+        journal_unlock();
+    }
+}
+
+static void meta(const char *key, const char *value) {
+    if (recording) {
+        VISIT(visit);
+        journal_lock();
+        journal_meta(key, value);
+        journal_unlock();
+    }
+}
+
+const struct centre centre = {
+    .active = active,
+    .inside_op = inside_op,
+    .inside_region = inside_region,
+    .mute_cuda = mute_cuda,
+    .begin = begin,
+    .recorded = recorded,
+    .hashes = hashes,
+    .input = input,
+    .run = run,
+    .output = output,
+    .end = end,
+    .api_begin = scope_api_begin,
+    .api_end = scope_api_end,
+    .node_created = scope_node_created,
+    .node_begin = scope_node_begin,
+    .node_end = scope_node_end,
+    .optimizer_begin = scope_optimizer_begin,
+    .optimizer_end = scope_optimizer_end,
+    .region_begin = region_begin,
+    .region_end = region_end,
+    .wrote_anywhere = wrote_anywhere,
+    .wrote_storage = wrote_storage,
+    .notice = notice,
+    .meta = meta,
+    .set_locator = scope_set_locator,
+    .set_workers = hashing_set_workers,
+    .set_device = hashing_set_device,
+    .summarised = late_deliver,
+    .format_double = format_double,
+};

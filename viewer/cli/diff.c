@@ -1,0 +1,101 @@
+/* `opsum diff`: two runs against each other, or the ranks of one. */
+#include "core/embed.h"
+#include "core/error.h"
+#include "viewer/cli/command.h"
+#include "viewer/diff/document/explain.h"
+#include "viewer/diff/document/replicas.h"
+#include "viewer/report/html/html.h"
+#include "viewer/report/text/diff_text.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+EMBED(diff_help, "viewer/cli/help/diff.txt");
+
+struct request {
+    struct compare_options options;
+    const char *html;
+    bool json, ranks;
+};
+
+static bool parse_tolerance(const char *text, double *tolerance) {
+    char *end = NULL;
+    *tolerance = strtod(text, &end);
+    return (end != text && !*end && isfinite(*tolerance) && *tolerance >= 0) ||
+           FAIL("--tolerance takes a relative distance of 0 or more, such as 1e-4, not '%s'", text);
+}
+
+static bool parse_request(int argc, char **argv, struct request *request) {
+    static const struct option options[] = {{"tolerance", required_argument, NULL, 't'},
+                                            {"all", no_argument, NULL, 'a'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"html", required_argument, NULL, 'w'},
+                                            {"ranks", no_argument, NULL, 'r'},
+                                            {0}};
+    for (int option = 0; (option = next_option(argc, argv, "", options)) != OPTION_END;) {
+        request->options.all |= option == 'a';
+        request->json |= option == 'j';
+        request->ranks |= option == 'r';
+        request->html = option == 'w' ? optarg : request->html;
+        if (option == OPTION_BAD ||
+            (option == 't' && !parse_tolerance(optarg, &request->options.tolerance))) {
+            return false;
+        }
+    }
+    if (request->ranks &&
+        (request->html || request->options.all || request->options.tolerance >= 0)) {
+        return FAIL("--ranks takes no other option than --json; see `opsum diff --help`");
+    }
+    if (request->html && !html_path_is_usable(request->html)) {
+        return false;
+    }
+    return argc - optind == (request->ranks ? 1 : 2) ||
+           FAIL("diff takes two runs, or --ranks and one run; see `opsum diff --help`");
+}
+
+static int diff_ranks(const struct roster *roster, const struct request *request) {
+    enum verdict verdict = VERDICT_SAME;
+    json_t *document = compare_replicas(roster, &verdict);
+    if (!document) {
+        return EXIT_TROUBLE;
+    }
+    (request->json ? json_print : print_replicas)(document);
+    json_decref(document);
+    return verdict_status(verdict);
+}
+
+static int diff_runs(const struct roster rosters[SIDES], const struct request *request) {
+    struct comparison comparison;
+    bool ok = compare_runs(&rosters[SIDE_A], &rosters[SIDE_B], &request->options, &comparison);
+    json_t *document = ok ? explain_comparison(&comparison) : NULL;
+    ok = ok && run_ok(rosters[SIDE_A].run) && run_ok(rosters[SIDE_B].run);
+    if (ok) {
+        (request->json ? json_print : print_comparison)(document);
+        ok = !request->html || write_comparison_html(request->html, &comparison, document);
+    }
+    json_decref(document);
+    comparison_free(&comparison);
+    return ok ? verdict_status(comparison.verdict) : EXIT_TROUBLE;
+}
+
+static int run_diff(int argc, char **argv) {
+    struct request request = {.options.tolerance = -1};
+    struct run *runs[SIDES] = {NULL};
+    struct roster rosters[SIDES] = {{0}};
+    bool ok = parse_request(argc, argv, &request);
+    for (int s = 0; ok && s < (request.ranks ? 1 : SIDES); s++) {
+        runs[s] = run_open(argv[optind + s]);
+        ok = runs[s] && roster_read(runs[s], &rosters[s]);
+    }
+    int status = !ok             ? EXIT_TROUBLE
+                 : request.ranks ? diff_ranks(rosters, &request)
+                                 : diff_runs(rosters, &request);
+    for (int s = 0; s < SIDES; s++) {
+        roster_free(&rosters[s]);
+        run_close(runs[s]);
+    }
+    return status;
+}
+
+const struct command diff_command = {"diff", "name the first op at which two runs diverge, and why",
+                                     diff_help, run_diff};

@@ -1,0 +1,82 @@
+/* `opsum record`: starts the writer, runs the job under the preload, and waits for both. */
+#include "core/embed.h"
+#include "core/error.h"
+#include "viewer/cli/command.h"
+#include "viewer/cli/job.h"
+#include "viewer/util/install.h"
+#include "viewer/writer/spool.h"
+#include "viewer/writer/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+EMBED(record_help, "viewer/cli/help/record.txt");
+
+static bool parse_arguments(int argc, char **argv, struct record_request *request) {
+    if (!record_request_init(request)) {
+        return false;
+    }
+    for (int flag; (flag = next_option(argc, argv, "+o:", record_flags)) != OPTION_END;) {
+        if (flag == OPTION_BAD || !record_request_set(request, flag, optarg)) {
+            return false;
+        }
+    }
+    return optind < argc || FAIL("record needs a command, as in `opsum record -- python train.py`");
+}
+
+/* LD_PRELOAD splits at spaces and colons, and has no quoting. A descriptor of this process gives
+ * the library a second name that has neither. */
+static char *preload_name(const char *shim) {
+    int file = strpbrk(shim, " :") ? open(shim, O_RDONLY | O_CLOEXEC) : -1;
+    return file < 0 ? copy_text(shim) : format_text("/proc/%d/fd/%d", getpid(), file);
+}
+
+static void set_environment(const char *shim, const struct spool *spool) {
+    const char *others = getenv("LD_PRELOAD");
+    char *name = preload_name(shim);
+    char *preload = others && *others ? format_text("%s:%s", name, others) : copy_text(name);
+    setenv("LD_PRELOAD", preload, 1);
+    setenv(SPOOL_VARIABLE, spool->folder, 1);
+    free(preload);
+    free(name);
+}
+
+static int record_job(struct spool *spool, const char *shim, char **command) {
+    set_environment(shim, spool);
+    int status = 0;
+    int failure = job_run(command, &spool->control->root_pid, &status);
+    spool->control->root_status = failure ? W_EXITCODE(failure, 0) : status;
+    if (!control_finish(spool->control)) {
+        writer_settle(spool->trace);
+    }
+    if (failure) {
+        unlink(spool->trace);
+        return failure;
+    }
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static int run_record(int argc, char **argv) {
+    struct record_request request;
+    if (!parse_arguments(argc, argv, &request)) {
+        return EXIT_CANNOT_RECORD;
+    }
+    char **command = argv + optind;
+    int status = job_check(command[0]);
+    if (status) {
+        return status;
+    }
+    char *shim = installed_library("libopsum.so");
+    struct spool *spool = shim ? spool_create(&request, getpid(), command, NAME_IS_FIXED) : NULL;
+    status = spool && writer_start(spool) ? record_job(spool, shim, command) : EXIT_CANNOT_RECORD;
+    spool_close(spool);
+    free(shim);
+    return status;
+}
+
+const struct command record_command = {
+    "record", "run a command, and store the digest of each op's outputs", record_help, run_record};

@@ -1,0 +1,217 @@
+/* `opsum repeat`: records a command several times, and names the ops that are not deterministic. */
+#include "core/embed.h"
+#include "core/error.h"
+#include "viewer/cli/command.h"
+#include "viewer/cli/job.h"
+#include "viewer/diff/document/repetition.h"
+#include "viewer/report/text/diff_text.h"
+#include "viewer/writer/record_options.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+EMBED(repeat_help, "viewer/cli/help/repeat.txt");
+
+enum { MAX_RUNS = 1000, FLAG_JSON = 'j', OUTPUT_WORD = 3 };
+
+struct request {
+    int count;
+    bool json, force, temporary;
+    char *folder;
+    ARRAY(char *) words; /* record's command line, whose OUTPUT_WORD changes from run to run */
+    char *paths[MAX_RUNS];
+    int statuses[MAX_RUNS];
+};
+
+/* The recording under way, which a signal to this process must reach too. */
+static volatile sig_atomic_t recorder, stopped_by;
+
+static void add_word(struct request *request, char *word) { *APPEND(request->words) = word; }
+
+static bool parse_count(const char *text, int *count) {
+    char *end = NULL;
+    long number = strtol(text, &end, 10);
+    *count = (int)number;
+    return (!*end && number >= 2 && number <= MAX_RUNS) ||
+           FAIL("-n cannot be '%s'; give 2 to %d runs", text, MAX_RUNS);
+}
+
+static bool apply_option(struct request *request, struct record_request *record, int flag) {
+    if (flag == 'n') {
+        return parse_count(optarg, &request->count);
+    }
+    if (flag == FLAG_JSON) {
+        return request->json = true;
+    }
+    if (flag == 'o') {
+        free(request->folder);
+        request->folder = copy_text(optarg);
+        return *optarg || FAIL("-o needs the name of a folder");
+    }
+    const struct option *option = record_flags;
+    while (option->name && option->val != flag) {
+        option++;
+    }
+    if (!option->name || !record_request_set(record, flag, optarg)) {
+        return false;
+    }
+    add_word(request,
+             format_text("--%s%s%s", option->name, optarg ? "=" : "", optarg ? optarg : ""));
+    return true;
+}
+
+static bool parse_request(int argc, char **argv, struct request *request) {
+    ARRAY(struct option) options = {0};
+    *APPEND(options) = (struct option){"json", no_argument, NULL, FLAG_JSON};
+    for (const struct option *option = record_flags; option->name; option++) {
+        *APPEND(options) = *option;
+    }
+    APPEND(options);
+    static const char *const start[OUTPUT_WORD + 1] = {"opsum", "record", "-o", NULL};
+    for (int i = 0; i <= OUTPUT_WORD; i++) {
+        add_word(request, copy_text(start[i]));
+    }
+    struct record_request record;
+    bool ok = record_request_init(&record);
+    for (int flag = 0;
+         ok && (flag = next_option(argc, argv, "+n:o:", options.items)) != OPTION_END;) {
+        ok = apply_option(request, &record, flag);
+    }
+    free(options.items);
+    request->force = record.force;
+    add_word(request, copy_text("--"));
+    for (int i = optind; i <= argc; i++) {
+        add_word(request, copy_text(argv[i]));
+    }
+    return ok &&
+           (optind < argc ||
+            FAIL("repeat needs a command, as in `opsum repeat -- python train.py`")) &&
+           job_check(argv[optind]) == 0;
+}
+
+static bool choose_paths(struct request *request) {
+    request->temporary = !request->folder;
+    if (request->temporary) {
+        const char *base = getenv("TMPDIR");
+        request->folder = format_text("%s/opsum-repeat-XXXXXX", base && *base ? base : "/tmp");
+        if (!mkdtemp(request->folder)) {
+            return FAIL("cannot make %s: %s; choose a folder with -o", request->folder,
+                        strerror(errno));
+        }
+    }
+    if (strchr(request->folder, '%')) {
+        return FAIL("repeat does not expand the %% in %s; choose another folder with -o",
+                    request->folder);
+    }
+    for (int i = 0; i < request->count; i++) {
+        request->paths[i] = format_text("%s/run-%d.db", request->folder, i + 1);
+        if (!request->force && access(request->paths[i], F_OK) == 0) {
+            return FAIL("%s exists; choose another folder with -o, or replace it with --force",
+                        request->paths[i]);
+        }
+    }
+    return true;
+}
+
+/* The terminal signals the whole group by itself. */
+static void pass_on(int number, siginfo_t *signal, void *context) {
+    (void)context;
+    stopped_by = number;
+    if (recorder > 0 && signal->si_code != SI_KERNEL) {
+        kill(recorder, number);
+    }
+}
+
+static void handle_stops(bool by_passing_on) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction passing = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (int64_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction before;
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
+            sigaction(numbers[i],
+                      by_passing_on ? &passing : &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        }
+    }
+}
+
+static bool record_once(struct request *request, int index) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (request->json) {
+        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    }
+    pid_t child = 0;
+    request->words.items[OUTPUT_WORD] = request->paths[index];
+    int error =
+        posix_spawn(&child, "/proc/self/exe", &actions, NULL, request->words.items, environ);
+    request->words.items[OUTPUT_WORD] = NULL;
+    posix_spawn_file_actions_destroy(&actions);
+    int status = 0;
+    recorder = child;
+    if (error != 0 || waitpid(child, &status, 0) < 0) {
+        return FAIL("cannot run `opsum record`: %s; check that /proc is mounted",
+                    strerror(error ? error : errno));
+    }
+    recorder = 0;
+    request->statuses[index] = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    bool refused = request->statuses[index] >= EXIT_CANNOT_RECORD &&
+                   request->statuses[index] <= EXIT_NOT_FOUND;
+    return !(refused && access(request->paths[index], F_OK) != 0);
+}
+
+static bool record_all(struct request *request) {
+    bool ok = true;
+    handle_stops(true);
+    for (int i = 0; ok && !stopped_by && i < request->count; i++) {
+        tell("run %d of %d", i + 1, request->count);
+        ok = record_once(request, i);
+    }
+    handle_stops(false);
+    return ok && (!stopped_by || FAIL("stopped by signal %d; the traces so far are in %s",
+                                      stopped_by, request->folder));
+}
+
+/* Traces that show nothing are not left behind, unless the user named their folder. */
+static void clean_up(struct request *request, bool discard) {
+    for (int i = 0; i < MAX_RUNS && request->paths[i]; i++) {
+        if (discard && request->temporary) {
+            unlink(request->paths[i]);
+        }
+        free(request->paths[i]);
+    }
+    if (request->temporary) {
+        rmdir(request->folder);
+    }
+    for (int64_t i = 0; i < request->words.count; i++) {
+        free(request->words.items[i]);
+    }
+    free(request->words.items);
+    free(request->folder);
+}
+
+static int run_repeat(int argc, char **argv) {
+    struct request request = {.count = 2};
+    enum verdict verdict = VERDICT_SAME;
+    bool recorded =
+        parse_request(argc, argv, &request) && choose_paths(&request) && record_all(&request);
+    json_t *document =
+        recorded ? compare_repetitions(request.paths, request.statuses, request.count, &verdict)
+                 : NULL;
+    int status = document ? verdict_status(verdict) : EXIT_TROUBLE;
+    if (document) {
+        bool kept = status != EXIT_GOOD || !request.temporary;
+        json_object_set_new(document, "folder", json_from_text(kept ? request.folder : NULL));
+        (request.json ? json_print : print_repetition)(document);
+    }
+    json_decref(document);
+    clean_up(&request, status == EXIT_GOOD);
+    return status;
+}
+
+const struct command repeat_command = {
+    "repeat", "run a command several times, and name the ops that vary", repeat_help, run_repeat};

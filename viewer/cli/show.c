@@ -1,0 +1,76 @@
+/* `opsum show`: a run's summary, one thing in it, or the source of its NaNs. */
+#include "viewer/show/show.h"
+#include "core/embed.h"
+#include "core/error.h"
+#include "viewer/cli/command.h"
+#include "viewer/cli/process_choice.h"
+#include "viewer/report/html/html.h"
+#include "viewer/report/text/show_text.h"
+
+EMBED(show_help, "viewer/cli/help/show.txt");
+
+struct request {
+    const char *path, *uid, *html;
+    int64_t rank, process; /* or ANY_PROCESS */
+    bool nan, json;
+};
+
+static bool parse_request(int argc, char **argv, struct request *request) {
+    static const struct option options[] = {
+        {"nan", no_argument, NULL, 'n'},           {"rank", required_argument, NULL, 'r'},
+        {"process", required_argument, NULL, 'p'}, {"json", no_argument, NULL, 'j'},
+        {"html", required_argument, NULL, 'w'},    {0}};
+    for (int option = 0; (option = next_option(argc, argv, "", options)) != OPTION_END;) {
+        request->nan |= option == 'n';
+        request->json |= option == 'j';
+        request->html = option == 'w' ? optarg : request->html;
+        if (option == OPTION_BAD ||
+            (option == 'r' && !parse_process_option("--rank", &request->rank)) ||
+            (option == 'p' && !parse_process_option("--process", &request->process))) {
+            return false;
+        }
+    }
+    if (argc - optind < 1 || argc - optind > 2) {
+        return FAIL("show takes a run, and at most one uid; see `opsum show --help`");
+    }
+    if (request->html && !html_path_is_usable(request->html)) {
+        return false;
+    }
+    request->path = argv[optind];
+    request->uid = argv[optind + 1];
+    return !(request->uid && request->nan) ||
+           FAIL("--nan searches the whole run; leave out the uid");
+}
+
+static bool choose_processes(struct roster *roster, const struct request *request) {
+    return keep_chosen_processes(roster, request->rank, request->process) &&
+           (roster->processes.count > 0 || !request->nan ||
+            FAIL("%s holds no ops to search; `opsum show` lists its notices", request->path));
+}
+
+static bool show(const struct roster *roster, const struct request *request) {
+    json_t *document = request->uid   ? look_up_uid(roster, request->uid)
+                       : request->nan ? trace_nan(roster)
+                                      : summarise_run(roster);
+    bool ok = document && run_ok(roster->run);
+    if (ok) {
+        (request->json ? json_print : print_inspection)(document);
+        ok = !request->html || write_run_html(request->html, roster, document);
+    }
+    json_decref(document);
+    return ok;
+}
+
+static int run_show(int argc, char **argv) {
+    struct request request = {.rank = ANY_PROCESS, .process = ANY_PROCESS};
+    struct run *run = parse_request(argc, argv, &request) ? run_open(request.path) : NULL;
+    struct roster roster = {0};
+    bool ok = run && roster_read(run, &roster) && choose_processes(&roster, &request) &&
+              show(&roster, &request);
+    roster_free(&roster);
+    run_close(run);
+    return ok ? EXIT_GOOD : EXIT_TROUBLE;
+}
+
+const struct command show_command = {
+    "show", "summarise a run, show one op, or find where a NaN began", show_help, run_show};

@@ -1,0 +1,80 @@
+/* `opsum verify`: checks what a run captured against the reference, and reports all its checks. */
+#include "core/embed.h"
+#include "core/error.h"
+#include "kernels/reference/backend.h"
+#include "reference/backend.h"
+#include "viewer/cli/command.h"
+#include "viewer/report/text/verify_text.h"
+#include "viewer/verify/check_summary.h"
+
+EMBED(verify_help, "viewer/cli/help/verify.txt");
+
+struct request {
+    const char *path;
+    bool on_cuda, json;
+};
+
+static bool parse_request(int argc, char **argv, struct request *request) {
+    static const struct option options[] = {
+        {"on", required_argument, NULL, 'o'}, {"json", no_argument, NULL, 'j'}, {0}};
+    for (int option = 0; (option = next_option(argc, argv, "", options)) != OPTION_END;) {
+        if (option == OPTION_BAD) {
+            return false;
+        }
+        if (option == 'o' && strcmp(optarg, "cpu") != 0 && strcmp(optarg, "cuda") != 0) {
+            return FAIL("--on takes cpu or cuda, not '%s'", optarg);
+        }
+        request->on_cuda = option == 'o' ? strcmp(optarg, "cuda") == 0 : request->on_cuda;
+        request->json |= option == 'j';
+    }
+    request->path = argv[optind];
+    return argc - optind == 1 || FAIL("verify takes one run; see `opsum verify --help`");
+}
+
+static int report(const json_t *document, const struct request *request) {
+    int64_t failed = member_integer(document, "failed");
+    int64_t unsupported = member_integer(document, "unsupported");
+    bool checked = failed > 0 || member_integer(document, "passed") > 0;
+    if (request->json) {
+        json_print(document);
+    } else if (checked || unsupported > 0) {
+        print_survey(document);
+    }
+    if (!checked && unsupported > 0) {
+        tell("%s: none of the chosen ops could be checked; choose others with --capture, or all "
+             "with --verify",
+             request->path);
+    } else if (!checked) {
+        tell("%s holds nothing to check; record with --verify, or with --capture GLOB",
+             request->path);
+    }
+    return failed ? EXIT_FOUND : checked ? EXIT_GOOD : EXIT_TROUBLE;
+}
+
+static int verify(const struct request *request, const struct backend *backend) {
+    struct run *run = run_open(request->path);
+    struct roster roster = {0};
+    json_t *document = run && roster_read(run, &roster) ? survey_checks(&roster, backend) : NULL;
+    int status = document ? report(document, request) : EXIT_TROUBLE;
+    json_decref(document);
+    roster_free(&roster);
+    run_close(run);
+    return status;
+}
+
+static int run_verify(int argc, char **argv) {
+    struct request request = {0};
+    if (!parse_request(argc, argv, &request)) {
+        return EXIT_TROUBLE;
+    }
+    if (!request.on_cuda) {
+        return verify(&request, &cpu_backend);
+    }
+    const struct backend *gpu = cuda_backend_open();
+    int status = gpu ? verify(&request, gpu) : EXIT_TROUBLE;
+    cuda_backend_close(gpu);
+    return status;
+}
+
+const struct command verify_command = {"verify", "check a run's ops against the reference kernels",
+                                       verify_help, run_verify};

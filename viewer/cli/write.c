@@ -1,0 +1,32 @@
+/* `opsum write PID`, hidden: the shim runs it under a bare preload. It starts a recording that the
+ * process PID owns, as the OPSUM_ variables ask, and prints the spool's path. */
+#include "core/error.h"
+#include "viewer/cli/command.h"
+#include "viewer/cli/job.h"
+#include "viewer/writer/spool.h"
+#include "viewer/writer/writer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static int run_write(int argc, char **argv) {
+    pid_t owner = argc == 2 ? (pid_t)strtol(argv[1], NULL, 10) : 0;
+    if (owner <= 0) {
+        tell("`opsum write` is for the preloaded library; use `opsum record`");
+        return EXIT_TROUBLE;
+    }
+    struct record_request request;
+    struct spool *spool =
+        record_request_init(&request) ? spool_create(&request, owner, NULL, NAME_MAY_CHANGE) : NULL;
+    if (spool) {
+        spool->control->root_pid = owner;
+    }
+    bool started = spool && writer_start(spool);
+    if (started) {
+        puts(spool->folder);
+    }
+    spool_close(spool);
+    return started ? EXIT_GOOD : EXIT_CANNOT_RECORD;
+}
+
+const struct command write_command = {"write", NULL, NULL, run_write};

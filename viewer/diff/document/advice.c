@@ -1,0 +1,132 @@
+#include "viewer/diff/document/advice.h"
+
+#include "viewer/trace/advice.h"
+#include "viewer/util/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+json_t *advise_diff(const char *why, const struct comparison *comparison, const char *options) {
+    char *b = shell_word(comparison->rosters[SIDE_B]->run->path);
+    char *rest = format_text(" %s%s%s", b, *options ? " " : "", options);
+    json_t *advice = advise_on_path(why, "diff", comparison->rosters[SIDE_A]->run->path, rest);
+    free(rest);
+    free(b);
+    return advice;
+}
+
+/* "NAME=value " for each variable that this run had, and the other had not or had otherwise. */
+static char *own_variables(const json_t *document, const char *side) {
+    const json_t *differences = member(document, "environment");
+    char *prefix = copy_text("");
+    for (size_t i = 0; i < json_array_size(differences); i++) {
+        const json_t *difference = json_array_get(differences, i);
+        const char *name = member_text(difference, "name", "");
+        if (strncmp(name, "env.", 4) == 0 && member(difference, side)) {
+            char *variable = shell_word(name + 4);
+            char *value = shell_word(member_text(difference, side, ""));
+            char *longer = format_text("%s%s=%s ", prefix, variable, value);
+            free(value);
+            free(variable);
+            free(prefix);
+            prefix = longer;
+        }
+    }
+    return prefix;
+}
+
+static char *job_command(const struct process *process) {
+    char *command = recording_option(process->store, "command");
+    return command ? command : copy_text("COMMAND");
+}
+
+static json_t *advise_capture(const struct comparison *comparison, const json_t *document) {
+    const json_t *first = member(document, "first");
+    json_t *advice = new_advice(member_is_true(first, "inputs_rehashed")
+                                    ? "To learn which run is right, capture the op in both:"
+                                    : "To learn which run is right, and to rule out a stray write, "
+                                      "capture the op in both:");
+    for (int s = 0; s < SIDES; s++) {
+        const char *side = s == SIDE_A ? "a" : "b";
+        char *variables = own_variables(document, side);
+        char *uid = shell_word(member_text(member(first, side), "uid", ""));
+        char *job = job_command(comparison->first.processes[s]);
+        with_command(advice,
+                     format_text("%sopsum record -o %s-capture.db --inputs all --capture %s -- %s",
+                                 variables, side, uid, job));
+        free(job);
+        free(uid);
+        free(variables);
+    }
+    return with_command(advice, copy_text("opsum diff a-capture.db b-capture.db"));
+}
+
+static void advise_on_kernel(json_t *next, const struct comparison *comparison,
+                             const json_t *document) {
+    const json_t *first = member(document, "first");
+    const char *blame = member_text(member(first, "reference"), "blame", NULL);
+    if (json_array_size(member(document, "environment")) == 0) {
+        char *job = job_command(comparison->first.processes[SIDE_A]);
+        json_array_append_new(
+            next,
+            with_command(
+                new_advice(
+                    "The runs were set up alike. To list the ops that are not deterministic:"),
+                format_text("opsum repeat -n 3 -- %s", job)));
+        free(job);
+    }
+    if (!blame) {
+        json_array_append_new(next, advise_capture(comparison, document));
+    } else if (strcmp(blame, "neither") != 0) {
+        int s = strcmp(blame, "a") == 0 ? SIDE_A : SIDE_B;
+        json_array_append_new(next,
+                              advise_on_op("To write a script that reruns this op alone:", "repro",
+                                           comparison->rosters[s], comparison->first.processes[s],
+                                           member(first, s == SIDE_A ? "a" : "b")));
+    }
+}
+
+static void advise_on_divergence(json_t *next, const struct comparison *comparison,
+                                 const json_t *document) {
+    const struct difference *difference = &comparison->first;
+    const json_t *first = member(document, "first");
+    if (difference->cause == CAUSE_OP && !difference->collective && !difference->opaque) {
+        advise_on_kernel(next, comparison, document);
+    }
+    if (member_is_true(first, "rounding_sized") && comparison->options.tolerance < 0) {
+        char *option = format_text("--tolerance %g",
+                                   fmax(1e-4, pow(10, ceil(log10(difference->distance)) + 1)));
+        json_array_append_new(
+            next, advise_diff("To pass over rounding noise, to the first op beyond it:", comparison,
+                              option));
+        free(option);
+    }
+    if (comparison->born > 1 && !comparison->options.all && json_array_size(next) == 0) {
+        json_array_append_new(
+            next, advise_diff("To list every op where a difference is born:", comparison, "--all"));
+    }
+    if (difference->cause != CAUSE_OP || json_array_size(next) == 0) {
+        int s = difference->ops[SIDE_B] ? SIDE_B : SIDE_A;
+        json_array_append_new(
+            next, advise_on_op("To see the op, with where its inputs came from:", "show",
+                               comparison->rosters[s], difference->processes[s],
+                               member(first, s == SIDE_A ? "a" : "b")));
+    }
+}
+
+json_t *advise(const struct comparison *comparison, const json_t *document) {
+    json_t *next = json_array();
+    if (comparison->verdict == VERDICT_DIVERGED) {
+        advise_on_divergence(next, comparison, document);
+    } else if (comparison->verdict == VERDICT_INCOMPLETE) {
+        json_t *advice = new_advice("To see how each run ended:");
+        for (int s = 0; s < SIDES; s++) {
+            char *path = shell_word(comparison->rosters[s]->run->path);
+            with_command(advice, format_text("opsum show %s", path));
+            free(path);
+        }
+        json_array_append_new(next, advice);
+    }
+    return next;
+}

@@ -1,0 +1,13 @@
+/* The commands that a user should run after a comparison. One thread at a time. */
+#ifndef OPSUM_VIEWER_DIFF_DOCUMENT_ADVICE_H
+#define OPSUM_VIEWER_DIFF_DOCUMENT_ADVICE_H
+
+#include "viewer/diff/compare.h"
+#include "viewer/util/json.h"
+
+/* A new array of {"why", "commands"}, from the rest of the comparison's `document`. */
+json_t *advise(const struct comparison *comparison, const json_t *document);
+/* A new item of such an array, for `opsum diff A B OPTIONS`. */
+json_t *advise_diff(const char *why, const struct comparison *comparison, const char *options);
+
+#endif

@@ -1,0 +1,43 @@
+#include "viewer/diff/document/blame.h"
+
+#include "viewer/util/text.h"
+#include "viewer/verify/reference_blame.h"
+
+static json_t *explain_side(const struct ruling *ruling, const struct differing_element *element,
+                            int s) {
+    bool known = ruling->blame != BLAME_UNKNOWN;
+    return json_pack("{so so so sb}", "got", json_from_double(element->values[s]), "right",
+                     known ? json_from_double(element->right[s]) : json_null(), "bound",
+                     known ? json_from_double(element->bound[s]) : json_null(), "outside",
+                     element->outside[s]);
+}
+
+static struct phrase ruling_sentence(const struct ruling *ruling) {
+    const struct check *refused =
+        &ruling->checks[ruling->checks[SIDE_A].verdict != CHECK_UNSUPPORTED];
+    if (ruling->blame == BLAME_UNKNOWN) {
+        return phrase("%s (%s)", blame_sentence(ruling->blame), refused->reason);
+    }
+    return phrase("%s%s", blame_sentence(ruling->blame),
+                  ruling->same_inputs ? "" : ", each on its own inputs");
+}
+
+json_t *explain_ruling(const struct difference *difference) {
+    struct ruling ruling;
+    if (!arbitrate(difference->processes[SIDE_A]->store, difference->ops[SIDE_A],
+                   difference->processes[SIDE_B]->store, difference->ops[SIDE_B], &ruling)) {
+        return json_null();
+    }
+    json_t *elements = json_array();
+    for (const struct differing_element *element = ruling.elements;
+         element < ruling.elements + ruling.count; element++) {
+        json_array_append_new(elements,
+                              json_pack("{so so so}", "element", json_from_text(element->element),
+                                        "a", explain_side(&ruling, element, SIDE_A), "b",
+                                        explain_side(&ruling, element, SIDE_B)));
+    }
+    return json_pack("{ss so sb sI sI so}", "blame", blame_name(ruling.blame), "explanation",
+                     json_from_text(ruling_sentence(&ruling).text), "same_inputs",
+                     ruling.same_inputs, "differing", (json_int_t)ruling.differing, "total",
+                     (json_int_t)ruling.total, "elements", elements);
+}

@@ -1,0 +1,15 @@
+/* Turns a comparison into the one document that text, JSON and HTML all render: docs/diff.md lists
+ * its fields. Results are new references. One thread at a time; errors show in run_ok. */
+#ifndef OPSUM_VIEWER_DIFF_DOCUMENT_EXPLAIN_H
+#define OPSUM_VIEWER_DIFF_DOCUMENT_EXPLAIN_H
+
+#include "viewer/diff/compare.h"
+#include "viewer/util/json.h"
+
+json_t *explain_comparison(const struct comparison *comparison);
+/* Its cause, its size and its ops, without the details. */
+json_t *explain_briefly(const struct difference *difference);
+/* Null for an unknown one. */
+json_t *json_from_distance(double distance);
+
+#endif

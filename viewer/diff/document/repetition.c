@@ -1,0 +1,110 @@
+#include "viewer/diff/document/repetition.h"
+
+#include "viewer/diff/document/advice.h"
+#include "viewer/diff/document/explain.h"
+#include "viewer/diff/values.h"
+#include "viewer/trace/gaps.h"
+
+#include <stdlib.h>
+
+struct repetition {
+    enum verdict verdict;
+    int64_t compared, uncompared; /* as in the last comparison */
+    json_t *places;               /* births, one for each cause and place in the code */
+    json_t *ops, *gaps, *caveats, *next;
+};
+
+static void add_birth(struct repetition *repetition, const struct difference *difference) {
+    json_t *birth = explain_briefly(difference);
+    const json_t *op = member(birth, "a") ? member(birth, "a") : member(birth, "b");
+    json_t *place = json_pack("[O? O? O? O? O? O?]", member(birth, "cause"), member(op, "name"),
+                              member(op, "phase"), member(op, "module"), member(op, "file"),
+                              member(op, "line"));
+    char *key = json_to_text(place);
+    json_t *known = json_object_get(repetition->places, key);
+    if (!known) {
+        json_object_set(repetition->places, key, birth);
+        json_array_append(repetition->ops, birth);
+        known = birth;
+    }
+    double distance = further(member_number(known, "distance"), difference->distance);
+    json_object_set_new(known, "times", json_integer(member_integer(known, "times") + 1));
+    json_object_set_new(known, "distance", json_from_distance(distance));
+    if (!member_is_true(birth, "below_sketch")) {
+        json_object_set_new(known, "below_sketch", json_false());
+    }
+    free(key);
+    json_decref(place);
+    json_decref(birth);
+}
+
+static void add_comparison(struct repetition *repetition, const struct comparison *comparison,
+                           int number) {
+    if (comparison->verdict == VERDICT_DIVERGED && repetition->verdict != VERDICT_DIVERGED) {
+        json_array_append_new(repetition->next,
+                              advise_diff("To see the first difference in full:", comparison, ""));
+    }
+    repetition->verdict =
+        comparison->verdict > repetition->verdict ? comparison->verdict : repetition->verdict;
+    repetition->compared = comparison->compared;
+    repetition->uncompared = comparison->uncompared;
+    for (int64_t i = 0; i < comparison->births.count; i++) {
+        add_birth(repetition, &comparison->births.items[i]);
+    }
+    FOR_ITEMS(gap, comparison->gaps) {
+        add_sentence(repetition->gaps, "with run 1 as A and run %d as B: %s", number,
+                     json_string_value(gap));
+    }
+    add_caveats(repetition->caveats, comparison->rosters[SIDE_A]);
+    add_caveats(repetition->caveats, comparison->rosters[SIDE_B]);
+}
+
+static bool add_run(struct repetition *repetition, const struct roster *first, const char *path,
+                    int number) {
+    struct run *run = run_open(path);
+    struct roster roster = {0};
+    struct comparison comparison = {0};
+    struct compare_options options = {.tolerance = -1, .all = true};
+    bool ok =
+        run && roster_read(run, &roster) && compare_runs(first, &roster, &options, &comparison);
+    if (ok) {
+        add_comparison(repetition, &comparison, number);
+    }
+    ok = ok && run_ok(run) && run_ok(first->run);
+    comparison_free(&comparison);
+    roster_free(&roster);
+    run_close(run);
+    return ok;
+}
+
+json_t *compare_repetitions(char *const *paths, const int *exit_statuses, int count,
+                            enum verdict *verdict) {
+    struct repetition repetition = {.places = json_object(),
+                                    .ops = json_array(),
+                                    .gaps = json_array(),
+                                    .caveats = json_array(),
+                                    .next = json_array()};
+    struct run *first = run_open(paths[0]);
+    struct roster roster = {0};
+    bool ok = first && roster_read(first, &roster);
+    for (int i = 0; ok && i < count; i++) {
+        if (exit_statuses[i] != 0) {
+            add_sentence(repetition.gaps, "run %d exited with status %d", i + 1, exit_statuses[i]);
+        }
+        ok = i == 0 || add_run(&repetition, &roster, paths[i], i + 1);
+    }
+    roster_free(&roster);
+    run_close(first);
+    json_decref(repetition.places);
+    bool failed = json_array_size(repetition.gaps) > 0 && repetition.verdict < VERDICT_INCOMPLETE;
+    *verdict = failed ? VERDICT_INCOMPLETE : repetition.verdict;
+    json_t *document =
+        json_pack("{ss si sI sI so so so so}", "verdict", verdict_word(*verdict), "runs", count,
+                  "compared", (json_int_t)repetition.compared, "uncompared_tensors",
+                  (json_int_t)repetition.uncompared, "ops", repetition.ops, "incomplete",
+                  repetition.gaps, "caveats", repetition.caveats, "next", repetition.next);
+    if (!ok) {
+        json_decref(document);
+    }
+    return ok ? document : NULL;
+}

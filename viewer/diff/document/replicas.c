@@ -1,0 +1,292 @@
+#include "viewer/diff/document/replicas.h"
+
+#include "core/error.h"
+#include "viewer/diff/document/explain.h"
+#include "viewer/diff/rank_reads.h"
+#include "viewer/diff/values.h"
+#include "viewer/trace/advice.h"
+#include "viewer/trace/describe.h"
+#include "viewer/trace/gaps.h"
+#include "viewer/util/progress.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* A read that gave the same value on all ranks in the first step. */
+struct shared_read {
+    struct rank_read first;
+    bool is_parameter; /* a later step found that an optimizer writes it */
+};
+
+struct replicas {
+    const struct roster *roster;
+    ARRAY(struct rank) ranks;
+    ARRAY(struct shared_read) shared; /* in the order of reading */
+    int64_t compared, parameters;
+    json_t *gaps, *caveats, *first, *next;
+};
+
+static const struct rank_read *read_of(const struct replicas *replicas, int64_t rank,
+                                       const struct shared_read *shared) {
+    return rank_find(&replicas->ranks.items[rank], shared->first.key);
+}
+
+/* How many ranks read what `rank` did. */
+static int64_t agreeing(const struct replicas *replicas, int64_t rank,
+                        const struct shared_read *shared) {
+    const struct rank_read *own = read_of(replicas, rank, shared);
+    int64_t count = 0;
+    for (int64_t r = 0; own && r < replicas->ranks.count; r++) {
+        const struct rank_read *read = read_of(replicas, r, shared);
+        count += read && read->digest == own->digest;
+    }
+    return count;
+}
+
+static int by_time(const void *left, const void *right) {
+    const struct rank_read *a = left;
+    const struct rank_read *b = right;
+    return a->op_id != b->op_id ? (a->op_id > b->op_id) - (a->op_id < b->op_id)
+                                : a->position - b->position;
+}
+
+static void find_shared_reads(struct replicas *replicas) {
+    const struct rank *rank = replicas->ranks.items;
+    for (int64_t i = 0; i < rank->reads.count; i++) {
+        struct shared_read shared = {.first = rank->reads.items[i]};
+        if (agreeing(replicas, 0, &shared) == replicas->ranks.count) {
+            *APPEND(replicas->shared) = shared;
+        }
+    }
+    if (replicas->shared.count > 0) {
+        qsort(replicas->shared.items, replicas->shared.count, sizeof(struct shared_read), by_time);
+    }
+}
+
+static json_t *ranks_like(const struct replicas *replicas, const struct shared_read *shared,
+                          const struct rank_read *like) {
+    json_t *ranks = json_array();
+    for (int64_t r = 0; r < replicas->ranks.count; r++) {
+        const struct rank_read *read = read_of(replicas, r, shared);
+        if (read && read->digest == like->digest) {
+            json_array_append_new(ranks, json_integer(replicas->ranks.items[r].process->rank));
+        }
+    }
+    return ranks;
+}
+
+/* Higher for the rank to blame: the one with the fewest allies, then with an untraced write. */
+static int64_t guilt(const struct replicas *replicas, int64_t r, const struct shared_read *shared) {
+    return 4 * (replicas->ranks.count - agreeing(replicas, r, shared)) +
+           2 * read_of(replicas, r, shared)->overwritten +
+           replicas->ranks.items[r].disturbed_before;
+}
+
+/* The guiltiest rank, and the most innocent of those that differ from it. */
+static void choose_ranks(const struct replicas *replicas, const struct shared_read *shared,
+                         int64_t chosen[SIDES]) {
+    for (int s = 0; s < SIDES; s++) {
+        int64_t best = INT64_MIN;
+        for (int64_t r = 0; r < replicas->ranks.count; r++) {
+            const struct rank_read *read = read_of(replicas, r, shared);
+            if (!read || (s == SIDE_B &&
+                          read->digest == read_of(replicas, chosen[SIDE_A], shared)->digest)) {
+                continue;
+            }
+            int64_t merit = s == SIDE_A ? guilt(replicas, r, shared) : -guilt(replicas, r, shared);
+            chosen[s] = merit > best ? r : chosen[s];
+            best = merit > best ? merit : best;
+        }
+    }
+}
+
+static double distance_between(const struct rank *ranks[SIDES],
+                               const struct rank_read *reads[SIDES]) {
+    struct traced_tensor *blamed = reader_value(ranks[SIDE_A]->reader, reads[SIDE_A]->tensor_id);
+    struct traced_tensor *other = reader_value(ranks[SIDE_B]->reader, reads[SIDE_B]->tensor_id);
+    double distance = contrast_values(other, blamed).distance;
+    value_release(blamed);
+    value_release(other);
+    return distance;
+}
+
+static void explain_split(struct replicas *replicas, const struct shared_read *shared,
+                          int64_t step) {
+    int64_t chosen[SIDES] = {0};
+    choose_ranks(replicas, shared, chosen);
+    const struct rank *ranks[SIDES];
+    const struct rank_read *reads[SIDES];
+    struct difference difference = {0};
+    for (int s = 0; s < SIDES; s++) {
+        ranks[s] = &replicas->ranks.items[chosen[s]];
+        reads[s] = read_of(replicas, chosen[s], shared);
+        difference.processes[s] = ranks[s]->process;
+        difference.ops[s] = reads[s]->op_id;
+    }
+    const struct process *blamed = ranks[SIDE_A]->process;
+    bool certain =
+        guilt(replicas, chosen[SIDE_A], shared) > guilt(replicas, chosen[SIDE_B], shared);
+    bool untraced = reads[SIDE_A]->overwritten || ranks[SIDE_A]->disturbed_before;
+    difference.cause = untraced ? CAUSE_OUTSIDE : CAUSE_OP;
+    difference.distance = distance_between(ranks, reads);
+    json_t *op = describe_op_fully(blamed->store, reads[SIDE_A]->op_id);
+    replicas->first = explain_briefly(&difference);
+    json_object_set(member(replicas->first, "a"), "source", json_object_get(op, "source"));
+    json_object_update_new(
+        replicas->first,
+        json_pack("{so sI ss sO? so so s{so so}}", "rank",
+                  certain ? json_integer(blamed->rank) : json_null(), "step", (json_int_t)step,
+                  "explanation",
+                  !certain   ? "The ranks are split evenly, and nothing singles one out: compare "
+                               "with a second run."
+                  : untraced ? "Something other than a traced op changed its memory: NumPy code, a "
+                               "stray write or faulty hardware."
+                             : "Its last update gave another result than on the other ranks.",
+                  "input",
+                  member(json_array_get(member(op, "inputs"), reads[SIDE_A]->position), "name"),
+                  "ranks_a", ranks_like(replicas, shared, reads[SIDE_A]), "ranks_b",
+                  ranks_like(replicas, shared, reads[SIDE_B]), "tensor", "a",
+                  describe_tensor(blamed->store, reads[SIDE_A]->tensor_id), "b",
+                  describe_tensor(ranks[SIDE_B]->process->store, reads[SIDE_B]->tensor_id)));
+    json_array_append_new(replicas->next,
+                          advise_on_op("To see the op, with where its inputs came from:", "show",
+                                       replicas->roster, blamed, op));
+    json_decref(op);
+}
+
+static void compare_read(struct replicas *replicas, struct shared_read *shared, int64_t step) {
+    int64_t readers = 0;
+    int64_t some_reader = 0;
+    bool unchanged = false;
+    bool overwritten = false;
+    for (int64_t r = 0; r < replicas->ranks.count; r++) {
+        const struct rank_read *read = read_of(replicas, r, shared);
+        if (!read) {
+            continue;
+        }
+        readers++;
+        some_reader = r;
+        unchanged |=
+            read->digest == shared->first.digest && read->carried_over && !read->overwritten;
+        overwritten |= read->overwritten;
+        if (!shared->is_parameter && read->carried_over &&
+            rank_optimized(&replicas->ranks.items[r], read)) {
+            shared->is_parameter = true;
+            replicas->parameters++;
+        }
+    }
+    /* No optimizer marks out a frozen parameter, but nothing should change one. */
+    if (readers > 1 && (shared->is_parameter || (unchanged && overwritten))) {
+        replicas->compared++;
+        if (agreeing(replicas, some_reader, shared) < readers) {
+            explain_split(replicas, shared, step);
+        }
+    }
+}
+
+/* The first step that every rank still has, or -1. */
+static int64_t read_common_step(struct replicas *replicas) {
+    int64_t step = -1;
+    const struct rank *ended = NULL;
+    bool trained = false;
+    for (struct rank *rank = replicas->ranks.items;
+         rank < replicas->ranks.items + replicas->ranks.count; rank++) {
+        step = rank->next && rank->next->step > step ? rank->next->step : step;
+    }
+    for (struct rank *rank = replicas->ranks.items;
+         rank < replicas->ranks.items + replicas->ranks.count; rank++) {
+        rank_read_step(rank, step);
+        trained |= rank->trained;
+        ended = !rank->trained && !rank->next ? rank : ended;
+    }
+    if (ended && trained && json_array_size(replicas->gaps) == 0) {
+        add_sentence(replicas->gaps, "%s stops in step %" PRId64, ended->process->role, step);
+    }
+    return step;
+}
+
+static void compare_steps(struct replicas *replicas) {
+    const struct rank *leader = replicas->ranks.items;
+    read_common_step(replicas);
+    find_shared_reads(replicas);
+    for (int64_t step = 0; !replicas->first && (step = read_common_step(replicas)) >= 0;) {
+        for (int64_t i = 0; i < replicas->shared.count && !replicas->first; i++) {
+            compare_read(replicas, &replicas->shared.items[i], step);
+        }
+        if (leader->next) {
+            progress_show("comparing", leader->next->id - leader->process->first_id,
+                          leader->process->end_id - leader->process->first_id);
+        }
+    }
+    progress_end();
+}
+
+static bool is_replica(const struct process *process) {
+    return process->rank != NO_RANK && !process->is_worker && !process->is_namesake;
+}
+
+static void add_left_out(struct replicas *replicas) {
+    int64_t highest = 0;
+    for (int64_t i = 0; i < replicas->roster->processes.count; i++) {
+        const struct process *process = &replicas->roster->processes.items[i];
+        highest = process->rank > highest ? process->rank : highest;
+        if (process->trains && process->rank != NO_RANK && !is_replica(process)) {
+            add_sentence(replicas->gaps,
+                         "\"%s\" trains too, but only each rank's first process is compared",
+                         process->role);
+        }
+    }
+    if (replicas->ranks.count <= highest) {
+        add_sentence(replicas->caveats,
+                     "Of the ranks 0 to %" PRId64 ", only %" PRId64 " are in these traces.",
+                     highest, replicas->ranks.count);
+    }
+}
+
+static bool open_ranks(struct replicas *replicas) {
+    const struct roster *roster = replicas->roster;
+    for (int64_t i = 0; i < roster->processes.count; i++) {
+        const struct process *process = &roster->processes.items[i];
+        if (is_replica(process)) {
+            rank_open(APPEND(replicas->ranks), process);
+        }
+    }
+    return replicas->ranks.count > 1 ||
+           FAIL("%s holds fewer than two ranks; record a distributed job, and put the files of all "
+                "its hosts in one folder",
+                roster->run->path);
+}
+
+json_t *compare_replicas(const struct roster *roster, enum verdict *verdict) {
+    struct replicas replicas = {
+        .roster = roster, .gaps = json_array(), .caveats = json_array(), .next = json_array()};
+    bool ok = digests_are_comparable(roster->run, roster->run) && open_ranks(&replicas);
+    if (ok) {
+        compare_steps(&replicas);
+        add_gaps(replicas.gaps, roster, "the run");
+        add_left_out(&replicas);
+        add_caveats(replicas.caveats, roster);
+    }
+    *verdict = replicas.first                   ? VERDICT_DIVERGED
+               : json_array_size(replicas.gaps) ? VERDICT_INCOMPLETE
+                                                : VERDICT_SAME;
+    json_t *document =
+        json_pack("{ss sI sI sI so? so so so}", "verdict", verdict_word(*verdict), "ranks",
+                  (json_int_t)replicas.ranks.count, "parameters", (json_int_t)replicas.parameters,
+                  "compared", (json_int_t)replicas.compared, "first", replicas.first, "incomplete",
+                  replicas.gaps, "caveats", replicas.caveats, "next", replicas.next);
+    for (int64_t r = 0; r < replicas.ranks.count; r++) {
+        rank_close(&replicas.ranks.items[r]);
+    }
+    free(replicas.ranks.items);
+    free(replicas.shared.items);
+    if (ok && run_ok(roster->run) &&
+        (replicas.compared > 0 ||
+         FAIL("nothing to compare: no parameter in %s was equal on all ranks in the first step and "
+              "read in a later one; record at least two steps of a job that replicates its model",
+              roster->run->path))) {
+        return document;
+    }
+    json_decref(document);
+    return NULL;
+}

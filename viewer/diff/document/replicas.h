@@ -1,0 +1,12 @@
+/* Compares the replicas within one run: the parameters that all ranks shared in the first step, as
+ * each later step first reads them. One thread at a time. */
+#ifndef OPSUM_VIEWER_DIFF_DOCUMENT_REPLICAS_H
+#define OPSUM_VIEWER_DIFF_DOCUMENT_REPLICAS_H
+
+#include "viewer/diff/compare.h"
+#include "viewer/util/json.h"
+
+/* A new document, or NULL after a report. */
+json_t *compare_replicas(const struct roster *roster, enum verdict *verdict);
+
+#endif

@@ -1,0 +1,16 @@
+/* Writes the report: one HTML file that holds its data, styles and script. Each function is false
+ * after a report, and then leaves an earlier file as it was. One thread at a time. */
+#ifndef OPSUM_VIEWER_REPORT_HTML_HTML_H
+#define OPSUM_VIEWER_REPORT_HTML_HTML_H
+
+#include "viewer/diff/compare.h"
+#include "viewer/util/json.h"
+
+/* Tells early whether a report could go to `path`. It may not replace a trace. */
+bool html_path_is_usable(const char *path);
+
+bool write_comparison_html(const char *path, const struct comparison *comparison, json_t *document);
+/* `document` is any of `show`'s. */
+bool write_run_html(const char *path, const struct roster *roster, json_t *document);
+
+#endif

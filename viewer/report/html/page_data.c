@@ -1,0 +1,357 @@
+#include "viewer/report/html/page_data.h"
+
+#include "core/embed.h"
+#include "viewer/diff/document/explain.h"
+#include "viewer/diff/similarity.h"
+#include "viewer/diff/values.h"
+#include "viewer/report/text/phrases.h"
+#include "viewer/trace/describe.h"
+#include "viewer/util/progress.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+EMBED(atlas_sql, "viewer/report/html/page_data.sql");
+
+enum {
+    WHOLE_RUN_OPS = 6000, /* a run up to this size is shown op by op */
+    POINTS = 1500,
+    HEAD_OPS = 1000,
+    NEAR_FIRST = 1500,
+    NEAR_AMPLIFIER = 40,
+    MAX_OPERANDS = 12,
+    MAX_MODULES = 5000,
+    /* Bytes of JSON after which no more ordinary rows are added, and no more at all. */
+    ORDINARY_BYTES = 5000000,
+    ALL_BYTES = 7500000,
+};
+
+/* The height of what has no digest, or no partner to be compared with. The page knows it too. */
+static const double unseen = -1;
+
+struct focus {
+    const struct process *process;
+    int64_t id, radius; /* in ops */
+};
+
+/* An op as the page knows it. `height` is its distance or norm, NaN off the scale, or `unseen`. */
+struct mark {
+    const struct process *process;
+    int side;
+    int64_t id, order, row; /* `row` is -1 until it has one */
+    double height;
+    const char *state;
+};
+
+struct module {
+    uint64_t key;
+    struct mark example;         /* its first op that differs, or else its first */
+    double height, early_height; /* the greatest in the run, and in the early pass */
+};
+
+struct atlas {
+    bool compares;
+    int64_t total, seen, stride, bytes;
+    double ids_per_op;
+    ARRAY(struct focus) foci;
+    ARRAY(struct module *) modules;
+    void *module_tree;
+    uint64_t early_pass; /* the first step and phase in which a module differs; 0 before it */
+    struct mark peak;    /* of the ops since the last point */
+    json_t *rows, *points;
+};
+
+static json_t *op_key(const struct process *process, int side, int64_t id) {
+    return json_from_text(
+        phrase("%c%" PRId64 " %s", 'a' + side, id - process->first_id, process->role).text);
+}
+
+static json_t *json_from_height(double height) {
+    return isfinite(height) ? json_real(height) : json_null();
+}
+
+/* Only what the page reads: there are thousands of rows, and their size is its time to open. */
+static json_t *brief_row(const struct mark *mark) {
+    static const char *const kept[] = {"uid",   "name",   "rank",      "step",
+                                       "phase", "module", "line",      "process",
+                                       "api",   "impl",   "grad_node", "forward_op"};
+    json_t *op = describe_op(mark->process->store, mark->id);
+    json_t *row = json_object();
+    for (int64_t i = 0; i < COUNT_OF(kept); i++) {
+        if (member(op, kept[i])) {
+            json_object_set(row, kept[i], member(op, kept[i]));
+        }
+    }
+    if (member(op, "file")) {
+        json_object_set_new(row, "file", json_from_text(basename(member_text(op, "file", ""))));
+    }
+    struct phrase attrs = value_phrase(member(op, "attrs"));
+    if (member(op, "attrs") && strcmp(attrs.text, "{}") != 0) {
+        json_object_set_new(row, "attrs", json_from_text(attrs.text));
+    }
+    json_decref(op);
+    json_object_update_new(row, json_pack("{so sI ss so}", "key",
+                                          op_key(mark->process, mark->side, mark->id), "order",
+                                          (json_int_t)mark->order, "state", mark->state, "height",
+                                          json_from_height(mark->height)));
+    return row;
+}
+
+/* Takes `row`. */
+static void add_row(struct atlas *atlas, struct mark *mark, json_t *row) {
+    mark->row = (int64_t)json_array_size(atlas->rows);
+    atlas->bytes +=
+        (int64_t)json_dumpb(row, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    json_array_append_new(atlas->rows, row);
+}
+
+static json_t *row_number(struct atlas *atlas, struct mark *mark) {
+    if (mark->row < 0 && atlas->bytes < ALL_BYTES) {
+        add_row(atlas, mark, brief_row(mark));
+    }
+    return mark->row < 0 ? json_null() : json_integer(mark->row);
+}
+
+static double norm_of(const struct traced_tensor *value) {
+    return !value || !value->hashed       ? unseen
+           : value->summary.nan_count > 0 ? NAN
+                                          : fmax(value->summary.l2, 0);
+}
+
+static double distance_of(struct contrast contrast) {
+    bool seen = contrast.agreement != VALUES_UNKNOWN && contrast.agreement != VALUES_OTHER_VIEW;
+    return seen ? contrast.distance : unseen;
+}
+
+/* [name, type, height, the key of the op that wrote it] */
+static json_t *operand_row(const struct mark *mark, const struct slot *slot, sqlite3_stmt *names,
+                           int64_t index) {
+    const struct traced_op *op = slot->op;
+    const struct traced_op *other = slot->partner ? slot->partner->op : NULL;
+    bool is_output = sqlite3_column_int(names, 0);
+    const struct traced_tensor *value = is_output ? op->outputs[index] : op->inputs[index].tensor;
+    double height =
+        !other ? norm_of(value)
+        : is_output
+            ? distance_of(contrast_values(value, counterpart_output(op, index, other)))
+            : distance_of(contrast_inputs(&op->inputs[index], counterpart_input(op, index, other)));
+    bool produced = !is_output && value && value->kind == TENSOR_OUTPUT;
+    return json_pack("[o o o o]", json_from_text(column_text(names, 1)),
+                     json_from_text(column_text(names, 2)), json_from_height(height),
+                     produced ? op_key(mark->process, mark->side, value->op_id) : json_null());
+}
+
+static json_t *full_row(const struct mark *mark, const struct slot *slot,
+                        const struct window *window) {
+    struct store *store = mark->process->store;
+    json_t *operands[2] = {json_array(), json_array()};
+    const int64_t counts[2] = {slot->op->input_count, slot->op->output_count};
+    sqlite3_stmt *names = store_query(store, atlas_sql, "operand_names", "i", slot->id);
+    while (store_next(store, names)) {
+        int is_output = sqlite3_column_int(names, 0);
+        int64_t index = (int64_t)json_array_size(operands[is_output]);
+        if (index < counts[is_output] && index < MAX_OPERANDS) {
+            json_array_append_new(operands[is_output], operand_row(mark, slot, names, index));
+        }
+    }
+    json_t *row = brief_row(mark);
+    int64_t shown = (int64_t)(json_array_size(operands[0]) + json_array_size(operands[1]));
+    json_object_update_new(row,
+                           json_pack("{so so sI}", "inputs", operands[0], "outputs", operands[1],
+                                     "more", (json_int_t)(counts[0] + counts[1] - shown)));
+    if (slot->partner) {
+        const struct process *process = window->sides[SIDE_B].process;
+        json_t *twin = describe_op(process->store, slot->partner->id);
+        json_object_set_new(row, "key_b", op_key(process, SIDE_B, slot->partner->id));
+        if (!json_equal(member(twin, "uid"), member(row, "uid"))) {
+            json_object_set(row, "uid_b", json_object_get(twin, "uid"));
+        }
+        if (slot->op->attrs != slot->partner->op->attrs) {
+            json_object_set_new(row, "attrs_b",
+                                json_from_text(value_phrase(member(twin, "attrs")).text));
+        }
+        json_decref(twin);
+    }
+    return row;
+}
+
+static bool deserves_row(const struct atlas *atlas, const struct mark *mark) {
+    for (const struct focus *focus = atlas->foci.items;
+         focus && focus < atlas->foci.items + atlas->foci.count; focus++) {
+        double apart = fabs((double)(focus->id - mark->id)) / atlas->ids_per_op;
+        if (focus->process == mark->process && apart <= (double)focus->radius &&
+            (apart == 0 || atlas->bytes < (apart <= NEAR_AMPLIFIER ? ALL_BYTES : ORDINARY_BYTES))) {
+            return true;
+        }
+    }
+    return atlas->bytes < ORDINARY_BYTES && (atlas->stride == 1 || atlas->seen < HEAD_OPS);
+}
+
+static bool is_higher(double height, double than) { return !isnan(than) && !(height <= than); }
+
+static int by_key(const void *left, const void *right) {
+    const struct module *a = left;
+    const struct module *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+static void count_in_module(struct atlas *atlas, const struct traced_op *op,
+                            const struct mark *mark) {
+    uint64_t key = op->site.module;
+    struct module wanted = {.key = key, .example = *mark, .height = unseen, .early_height = unseen};
+    struct module **found = tfind(&wanted, &atlas->module_tree, by_key);
+    if (key == 0 || (!found && atlas->modules.count == MAX_MODULES)) {
+        return;
+    }
+    struct module *module = found ? *found : allocate(1, sizeof *module);
+    if (!found) {
+        *module = wanted;
+        *APPEND(atlas->modules) = module;
+        tsearch(module, &atlas->module_tree, by_key);
+    }
+    uint64_t pass = mix_key((uint64_t)op->step, op->site.phase);
+    bool stands_out = is_higher(mark->height, 0);
+    atlas->early_pass = !atlas->early_pass && stands_out ? pass : atlas->early_pass;
+    module->early_height = further(
+        module->early_height, pass == atlas->early_pass ? mark->height : fmin(mark->height, 0));
+    module->example = module->height <= 0 && stands_out ? *mark : module->example;
+    module->height = further(module->height, mark->height);
+}
+
+static void add_point(struct atlas *atlas) {
+    json_t *row = atlas->peak.process ? row_number(atlas, &atlas->peak) : json_null();
+    if (!json_is_null(row)) {
+        json_array_append_new(atlas->points, row);
+    }
+    atlas->peak = (struct mark){0};
+}
+
+static void observe(void *context, const struct window *window, int side, const struct slot *slot,
+                    const struct judgement *judgement) {
+    struct atlas *atlas = context;
+    struct mark mark = {window->sides[side].process, side, slot->id, atlas->seen, -1, unseen, "op"};
+    if (judgement) {
+        const struct difference *difference = &judgement->difference;
+        bool blind = judgement->uncompared > 0 && judgement->uncompared >= slot->op->output_count;
+        bool seen = judgement->differs || (judgement->compared && !blind);
+        double distance =
+            slot->op->output_count > 0 ? difference->distance_out : difference->distance_in;
+        mark.height = seen ? distance : unseen;
+        mark.state = judgement->born      ? cause_name(difference->cause)
+                     : judgement->differs ? "differs"
+                     : seen               ? "equal"
+                                          : "unhashed";
+    } else if (atlas->compares) {
+        mark.state = side == SIDE_A ? "only in A" : "only in B";
+    }
+    for (int64_t i = 0; !atlas->compares && i < slot->op->output_count; i++) {
+        mark.height = further(mark.height, norm_of(slot->op->outputs[i]));
+    }
+    if (deserves_row(atlas, &mark)) {
+        add_row(atlas, &mark, full_row(&mark, slot, window));
+    }
+    count_in_module(atlas, slot->op, &mark);
+    atlas->peak =
+        !atlas->peak.process || is_higher(mark.height, atlas->peak.height) ? mark : atlas->peak;
+    if (++atlas->seen % atlas->stride == 0) {
+        add_point(atlas);
+    }
+}
+
+static struct atlas open_atlas(const struct roster *roster, int64_t total, bool compares) {
+    double ids = 0;
+    for (int64_t i = 0; i < roster->processes.count; i++) {
+        ids += (double)(roster->processes.items[i].end_id - roster->processes.items[i].first_id);
+    }
+    return (struct atlas){.compares = compares,
+                          .total = total,
+                          .stride = total <= WHOLE_RUN_OPS ? 1 : total / POINTS + 1,
+                          .ids_per_op = fmax(1, ids / (double)(total + 1)),
+                          .rows = json_array(),
+                          .points = json_array()};
+}
+
+static json_t *close_atlas(struct atlas *atlas) {
+    add_point(atlas);
+    json_t *modules = json_array();
+    for (int64_t i = 0; i < atlas->modules.count; i++) {
+        struct module *module = atlas->modules.items[i];
+        json_array_append_new(modules,
+                              json_pack("{so so so}", "row", row_number(atlas, &module->example),
+                                        "height", json_from_height(module->height), "early",
+                                        json_from_height(module->early_height)));
+    }
+    tdestroy(atlas->module_tree, free);
+    free(atlas->modules.items);
+    free(atlas->foci.items);
+    return json_pack("{sI sI so so so}", "total", (json_int_t)atlas->seen, "stride",
+                     (json_int_t)atlas->stride, "rows", atlas->rows, "points", atlas->points,
+                     "modules", modules);
+}
+
+static void focus_on(struct atlas *atlas, const struct difference *difference, int64_t radius) {
+    for (int s = 0; s < SIDES && difference->readers[s]; s++) {
+        *APPEND(atlas->foci) =
+            (struct focus){difference->processes[s], difference->readers[s], radius};
+        *APPEND(atlas->foci) =
+            (struct focus){difference->processes[s], difference->ops[s], NEAR_AMPLIFIER};
+    }
+}
+
+json_t *chart_comparison(const struct comparison *comparison) {
+    int64_t total = comparison->paired + comparison->only_in[SIDE_A] + comparison->only_in[SIDE_B];
+    struct atlas atlas = open_atlas(comparison->rosters[SIDE_A], total, true);
+    focus_on(&atlas, &comparison->first, NEAR_FIRST);
+    focus_on(&atlas, &comparison->earliest, NEAR_AMPLIFIER);
+    for (int64_t i = 0; i < comparison->amplifiers.count; i++) {
+        focus_on(&atlas, &comparison->amplifiers.items[i], NEAR_AMPLIFIER);
+    }
+    struct compare_options options = {
+        .tolerance = comparison->options.tolerance, .observe = observe, .context = &atlas};
+    struct comparison again;
+    compare_runs(comparison->rosters[SIDE_A], comparison->rosters[SIDE_B], &options, &again);
+    comparison_free(&again);
+    return close_atlas(&atlas);
+}
+
+static void chart_process(struct atlas *atlas, const struct process *process, const json_t *focus) {
+    if (focus && member_integer(focus, "process") == process->id) {
+        sqlite3_stmt *row = store_query(
+            process->store, atlas_sql, "id_of", "iiit", process->first_id, process->end_id,
+            member_integer(focus, "step"), member_text(focus, "uid", ""));
+        *APPEND(atlas->foci) =
+            (struct focus){process, store_integer(process->store, row), NEAR_FIRST};
+    }
+    struct window window;
+    window_open(&window, process, NULL);
+    while (window_advance(&window)) {
+        const struct side *side = &window.sides[SIDE_A];
+        for (struct slot *slot = side->slots.items; slot < side->slots.items + side->count;
+             slot++) {
+            observe(atlas, &window, SIDE_A, slot, NULL);
+            slot->due = true;
+        }
+        progress_show("charting", atlas->seen, atlas->total);
+    }
+    window_close(&window);
+}
+
+json_t *chart_run(const struct roster *roster, const json_t *focus) {
+    int64_t total = 0;
+    for (int64_t i = 0; i < roster->processes.count; i++) {
+        const struct process *process = &roster->processes.items[i];
+        total +=
+            store_integer(process->store,
+                          store_query(process->store, atlas_sql, "count", "iii", process->first_id,
+                                      process->end_id, (int64_t)(OP_VIEW | OP_ALLOCATES)));
+    }
+    struct atlas atlas = open_atlas(roster, total, false);
+    for (int64_t i = 0; i < roster->processes.count; i++) {
+        chart_process(&atlas, &roster->processes.items[i], focus);
+    }
+    progress_end();
+    return close_atlas(&atlas);
+}

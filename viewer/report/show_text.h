@@ -1,9 +1,0 @@
-/* Prints the documents of `show` for people. One thread at a time. */
-#ifndef OPSUM_VIEWER_REPORT_SHOW_TEXT_H
-#define OPSUM_VIEWER_REPORT_SHOW_TEXT_H
-
-#include <jansson.h>
-
-void print_inspection(const json_t *document);
-
-#endif

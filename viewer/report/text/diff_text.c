@@ -1,0 +1,382 @@
+#include "viewer/report/text/diff_text.h"
+
+#include "viewer/report/text/phrases.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { SHOWN_OPERANDS = 6, SHOWN_AMPLIFIERS = 3 };
+
+static bool is(const json_t *object, const char *key, const char *text) {
+    return strcmp(member_text(object, key, ""), text) == 0;
+}
+
+static const json_t *either_op(const json_t *pair) {
+    return member(pair, "a") ? member(pair, "a") : member(pair, "b");
+}
+
+static struct phrase both_phrase(const char *a, const char *b) {
+    return strcmp(a, b) == 0 ? phrase("%s", a) : phrase("%s in A, %s in B", a, b);
+}
+
+static struct phrase both_members(const json_t *pair, const char *key) {
+    return both_phrase(value_phrase(member(member(pair, "a"), key)).text,
+                       value_phrase(member(member(pair, "b"), key)).text);
+}
+
+static bool members_differ(const json_t *pair, const char *key) {
+    const json_t *a = member(member(pair, "a"), key);
+    const json_t *b = member(member(pair, "b"), key);
+    return a != b && !json_equal(a, b);
+}
+
+static void print_origin(char run, const json_t *tensor) {
+    const char *uid = member_text(tensor, "uid", "?");
+    if (member(tensor, "region")) {
+        print_field("", "%c: from the compiled code %s", run, member_text(tensor, "region", ""));
+    } else if (member(tensor, "replaces")) {
+        print_field("", "%c: changed by untraced code since it was %s", run,
+                    member_text(tensor, "replaces", ""));
+    } else if (member(tensor, "op")) {
+        print_field("", "%c: as %s wrote it", run, member_text(tensor, "op", ""));
+    } else if (tensor) {
+        print_field("", "%c: from no traced op; first seen as %s", run, uid);
+    }
+}
+
+static void print_operand(const char *role, const json_t *operand) {
+    const json_t *a = member(operand, "a");
+    const json_t *b = member(operand, "b");
+    const char *name = member_text(operand, "name", "");
+    struct phrase type =
+        both_phrase(a ? type_phrase(a).text : "absent", b ? type_phrase(b).text : "absent");
+    struct phrase head = phrase("%s%s%s, %s", role, *name ? " " : "", name, type.text);
+    if (is(operand, "state", "unknown")) {
+        print_field(a && b ? "not compared" : "differs", "%s", head.text);
+    } else if (is(operand, "state", "other-view")) {
+        print_field("differs", "%s: another view of an equal tensor; byte offset %s", head.text,
+                    both_members(operand, "offset").text);
+    } else {
+        print_field(
+            "differs", "%s: distance %s%s", head.text, distance_phrase(operand, "distance").text,
+            is(operand, "state", "may-differ") ? ", of the tensor that it is a view of" : "");
+    }
+    if (a && b && members_differ(operand, "nan_count")) {
+        print_field("", "NaNs: %s", both_members(operand, "nan_count").text);
+    }
+    if (a && b && members_differ(operand, "inf_count")) {
+        print_field("", "infinities: %s", both_members(operand, "inf_count").text);
+    }
+}
+
+static void print_unequal_operands(const char *role, const json_t *operands) {
+    int64_t count = 0;
+    FOR_ITEMS(operand, operands) {
+        if (!is(operand, "state", "equal") && count++ < SHOWN_OPERANDS) {
+            print_operand(role, operand);
+        }
+    }
+    if (count > SHOWN_OPERANDS) {
+        print_field("", "and %s more", count_text(count - SHOWN_OPERANDS).text);
+    }
+}
+
+static void print_equal(const json_t *first) {
+    struct phrase names = {""};
+    int64_t count = 0;
+    FOR_ITEMS(input, member(first, "inputs")) {
+        if (is(input, "state", "equal") && count++ < SHOWN_OPERANDS) {
+            names = phrase("%s%s%s", names.text, count > 1 ? ", " : "",
+                           member_text(input, "name", "?"));
+        }
+    }
+    bool same_arguments = json_array_size(member(first, "arguments")) == 0;
+    if (count > 0) {
+        print_field("equal", "input%s %s%s%s%s", plural(count), names.text,
+                    count > SHOWN_OPERANDS
+                        ? phrase(" and %" PRId64 " more", count - SHOWN_OPERANDS).text
+                        : "",
+                    member_is_true(first, "inputs_rehashed") ? " (as read)" : " (as written)",
+                    same_arguments ? "; all other arguments" : "");
+    } else if (same_arguments && json_array_size(member(first, "inputs")) == 0) {
+        print_field("equal", "all arguments");
+    }
+}
+
+static void print_layouts(const json_t *first) {
+    int count = 0;
+    FOR_ITEMS(input, member(first, "inputs")) {
+        const char *name = member_text(input, "name", "input");
+        if (!member(input, "a") || !member(input, "b") || members_differ(input, "shape") ||
+            count >= SHOWN_OPERANDS) {
+            continue;
+        }
+        if (members_differ(input, "strides") || members_differ(input, "layout")) {
+            print_field("strides", "%s: %s", name, both_members(input, "strides").text);
+            count++;
+        }
+        if (members_differ(input, "layout")) {
+            print_field("layout", "%s: %s", name, both_members(input, "layout").text);
+        }
+    }
+}
+
+static void print_implementations(const json_t *first) {
+    const json_t *inner = member(first, "inner");
+    /* A Paddle op's `impl` holds the names of its tensors. */
+    if (member(first, "a") && member(first, "b") && members_differ(first, "impl") &&
+        !is(member(first, "a"), "layer", "paddle")) {
+        print_field("kernel", "implementation %s", both_members(first, "impl").text);
+    }
+    for (int i = 0; inner && i < 2; i++) {
+        const json_t *op = member(inner, i == 0 ? "a" : "b");
+        print_field(i == 0 ? "inside it" : "", "%c: %s", 'A' + i,
+                    op ? phrase("%s%s%s", member_text(op, "uid", "?"),
+                                member(op, "impl") ? ", implementation " : "",
+                                member_text(op, "impl", ""))
+                             .text
+                       : "no primitive or launch: another implementation");
+    }
+}
+
+static void print_size(const json_t *first) {
+    if (member_is_true(first, "rounding_sized")) {
+        print_field("size", "rounding-sized: another order of additions would do as much");
+    } else if (member_is_true(first, "below_sketch")) {
+        print_field("size", "too small for the sketches to measure, but the digests differ");
+    }
+}
+
+static void print_reference(const json_t *reference) {
+    print_heading("Against the reference: %s", member_text(reference, "explanation", ""));
+    print_line(STYLE_PLAIN, "  %s of %s elements differ between the runs.",
+               member_count(reference, "differing").text, member_count(reference, "total").text);
+    FOR_ITEMS(element, member(reference, "elements")) {
+        print_line(STYLE_PLAIN, "  %s", member_text(element, "element", ""));
+        for (int i = 0; i < 2; i++) {
+            const json_t *side = member(element, i == 0 ? "a" : "b");
+            bool outside = member_is_true(side, "outside");
+            print_line(outside ? STYLE_BAD : STYLE_PLAIN, "    %c: %s%s%s", 'A' + i,
+                       number_phrase(side, "got").text,
+                       member(side, "right")
+                           ? phrase(", right %s, bound %.2g", number_phrase(side, "right").text,
+                                    member_number(side, "bound"))
+                                 .text
+                           : "",
+                       outside ? ": outside" : "");
+        }
+    }
+}
+
+static void print_first(const json_t *first) {
+    const json_t *op = either_op(first);
+    const json_t *reader = member(first, "reader");
+    print_line(STYLE_BAD, "diverged at %s", op_phrase(op).text);
+    print_line(STYLE_PLAIN, "Cause: %s. %s", member_text(first, "cause", ""),
+               member_text(first, "explanation", ""));
+    putchar('\n');
+    if (member(first, "a") && member(first, "b")) {
+        print_field("op", "%s", both_members(first, "uid").text);
+    } else {
+        print_field("op", "%s, only in %c", member_text(op, "uid", "?"),
+                    member(first, "a") ? 'A' : 'B');
+    }
+    print_op_place(op);
+    if (member(first, "a") && member(first, "b") && members_differ(first, "line")) {
+        print_field("line in B", "%s", line_phrase(member(first, "b")).text);
+    }
+    print_implementations(first);
+    if (reader) {
+        print_field("read by", "%s: %s", op_phrase(either_op(reader)).text,
+                    both_members(reader, "uid").text);
+    }
+    print_equal(first);
+    FOR_ITEMS(argument, member(first, "arguments")) {
+        print_field("differs", "argument %s: %s in A, %s in B", member_text(argument, "name", ""),
+                    value_phrase(member(argument, "a")).text,
+                    value_phrase(member(argument, "b")).text);
+    }
+    print_layouts(first);
+    print_unequal_operands("input", member(first, "inputs"));
+    print_origin('A', member(member(first, "tensor"), "a"));
+    print_origin('B', member(member(first, "tensor"), "b"));
+    print_unequal_operands("output", member(first, "outputs"));
+    print_size(first);
+    if (member(first, "reference")) {
+        print_reference(member(first, "reference"));
+    }
+}
+
+/* Leaves out the words that two long texts begin with. */
+static void shorten(struct phrase *a, struct phrase *b) {
+    size_t shared = 0;
+    for (size_t i = 0; a->text[i] && a->text[i] == b->text[i]; i++) {
+        shared = a->text[i] == ' ' ? i : shared;
+    }
+    if (shared > TERMINAL_COLUMNS / 3) {
+        *a = phrase("...%s", a->text + shared);
+        *b = phrase("...%s", b->text + shared);
+    }
+}
+
+static void print_environment(const json_t *differences) {
+    if (json_array_size(differences) == 0) {
+        print_heading("The runs' commands, CPUs, thread counts, versions and variables are equal.");
+        return;
+    }
+    print_heading("The runs also differ in");
+    FOR_ITEMS(difference, differences) {
+        const char *name = member_text(difference, "name", "");
+        struct phrase a = value_phrase(member(difference, "a"));
+        struct phrase b = value_phrase(member(difference, "b"));
+        shorten(&a, &b);
+        name += strncmp(name, "env.", 4) == 0 ? 4 : 0;
+        if (strlen(name) + strlen(a.text) + strlen(b.text) < TERMINAL_COLUMNS - 20) {
+            print_line(STYLE_PLAIN, "  %s: %s in A, %s in B", name, a.text, b.text);
+        } else {
+            print_line(STYLE_PLAIN, "  %s", name);
+            print_line(STYLE_PLAIN, "    A: %s", a.text);
+            print_line(STYLE_PLAIN, "    B: %s", b.text);
+        }
+    }
+}
+
+static void print_amplifiers(const json_t *amplifiers) {
+    if (json_array_size(amplifiers) > 0) {
+        print_heading("Amplifiers: the ops where the distance jumps most");
+    }
+    for (size_t i = 0; i < json_array_size(amplifiers) && i < SHOWN_AMPLIFIERS; i++) {
+        const json_t *amplifier = json_array_get(amplifiers, i);
+        print_op_row(phrase("%s to %s  ", distance_phrase(amplifier, "distance_in").text,
+                            distance_phrase(amplifier, "distance_out").text)
+                         .text,
+                     either_op(amplifier), "");
+    }
+}
+
+static void print_uncompared(const json_t *document) {
+    int64_t uncompared = member_integer(document, "uncompared_tensors");
+    if (uncompared > 0) {
+        print_line(STYLE_FAINT, "Not compared, for want of a digest: %s output%s.",
+                   count_text(uncompared).text, plural(uncompared));
+    }
+}
+
+static void print_counts(const json_t *document) {
+    int64_t born = member_integer(document, "born");
+    putchar('\n');
+    print_line(STYLE_PLAIN, "Ops: %s compared, %s differing%s, %s only in A, %s only in B.",
+               member_count(document, "compared").text, member_count(document, "differing").text,
+               born > 1 ? phrase(" (born at %s)", count_text(born).text).text : "",
+               member_count(document, "only_in_a").text, member_count(document, "only_in_b").text);
+    print_uncompared(document);
+}
+
+static void print_agreement(const json_t *document) {
+    struct phrase within = phrase(
+        "every difference is within the tolerance %g; the largest distance is %s",
+        member_number(document, "tolerance"), distance_phrase(document, "largest_distance").text);
+    if (is(document, "verdict", "same")) {
+        print_line(STYLE_GOOD, "same: no compared tensor differs");
+    } else if (is(document, "verdict", "close")) {
+        print_line(STYLE_GOOD, "close: %s", within.text);
+    } else {
+        print_line(STYLE_WARNING, "incomplete: as far as both runs go, %s",
+                   member_integer(document, "differing") ? within.text
+                                                         : "no compared tensor differs");
+    }
+}
+
+void print_comparison(const json_t *document) {
+    const json_t *passed = member(document, "first_within_tolerance");
+    if (member(document, "first")) {
+        print_first(member(document, "first"));
+    } else {
+        print_agreement(document);
+    }
+    if (member_integer(document, "differing") > 0) {
+        print_environment(member(document, "environment"));
+    }
+    if (passed) {
+        print_heading("The first difference within the tolerance");
+        print_op_row("", either_op(passed),
+                     phrase(": distance %s", distance_phrase(passed, "distance").text).text);
+    }
+    print_amplifiers(member(document, "amplifiers"));
+    if (json_array_size(member(document, "all")) > 0) {
+        print_heading("Every op where a difference is born");
+    }
+    FOR_ITEMS(birth, member(document, "all")) {
+        print_op_row(phrase("%-12s %-11s ", member_text(birth, "cause", ""),
+                            distance_phrase(birth, "distance").text)
+                         .text,
+                     either_op(birth),
+                     !member(birth, "a")   ? " (B only)"
+                     : !member(birth, "b") ? " (A only)"
+                                           : "");
+    }
+    print_counts(document);
+    print_closing(document);
+}
+
+void print_replicas(const json_t *document) {
+    const json_t *first = member(document, "first");
+    if (first) {
+        const json_t *tensor = member(member(first, "tensor"), "a");
+        const json_t *op = member(first, "a");
+        print_line(
+            STYLE_BAD, "diverged: %s in step %" PRId64,
+            member(first, "rank")
+                ? phrase("rank %" PRId64 " left the others", member_integer(first, "rank")).text
+                : "the replicas came apart",
+            member_integer(first, "step"));
+        print_line(STYLE_PLAIN, "%s", member_text(first, "explanation", ""));
+        putchar('\n');
+        print_field("parameter", "%s, read as %s by %s", type_phrase(tensor).text,
+                    member_text(first, "input", "?"), op_phrase(op).text);
+        print_field("op", "%s", member_text(op, "uid", "?"));
+        print_op_place(op);
+        print_field("distance", "%s", distance_phrase(first, "distance").text);
+        print_field("ranks", "A is %s, B is %s", value_phrase(member(first, "ranks_a")).text,
+                    value_phrase(member(first, "ranks_b")).text);
+        print_origin('A', tensor);
+        print_origin('B', member(member(first, "tensor"), "b"));
+    } else if (is(document, "verdict", "incomplete")) {
+        print_line(STYLE_WARNING, "incomplete: the replicas agree as far as all ranks go");
+    } else {
+        print_line(STYLE_GOOD, "%s: the replicas agree", member_text(document, "verdict", ""));
+    }
+    putchar('\n');
+    print_line(STYLE_PLAIN, "Compared %s parameters on %s ranks, %s times in all.",
+               member_count(document, "parameters").text, member_count(document, "ranks").text,
+               member_count(document, "compared").text);
+    print_closing(document);
+}
+
+void print_repetition(const json_t *document) {
+    const json_t *ops = member(document, "ops");
+    int64_t runs = member_integer(document, "runs");
+    if (json_array_size(ops) > 0) {
+        print_line(STYLE_BAD, "diverged: the job is not deterministic");
+        print_heading("Where differences are born, in %" PRId64 " runs", runs);
+    } else if (is(document, "verdict", "incomplete")) {
+        print_line(STYLE_WARNING,
+                   "incomplete: as far as all %" PRId64 " runs go, no compared tensor differs",
+                   runs);
+    } else {
+        print_line(STYLE_GOOD, "same: %" PRId64 " runs agree in %s compared ops", runs,
+                   member_count(document, "compared").text);
+    }
+    FOR_ITEMS(birth, ops) {
+        int64_t times = member_integer(birth, "times");
+        print_op_row(phrase("%-12s ", member_text(birth, "cause", "")).text, either_op(birth),
+                     phrase(": %s time%s, distance %s", count_text(times).text, plural(times),
+                            distance_phrase(birth, "distance").text)
+                         .text);
+    }
+    print_uncompared(document);
+    if (member(document, "folder")) {
+        print_line(STYLE_FAINT, "The traces are in %s.", member_text(document, "folder", ""));
+    }
+    print_closing(document);
+}

@@ -1,0 +1,11 @@
+/* Prints the documents of `diff` and `repeat` for people. One thread at a time. */
+#ifndef OPSUM_VIEWER_REPORT_TEXT_DIFF_TEXT_H
+#define OPSUM_VIEWER_REPORT_TEXT_DIFF_TEXT_H
+
+#include <jansson.h>
+
+void print_comparison(const json_t *document);
+void print_replicas(const json_t *document);
+void print_repetition(const json_t *document);
+
+#endif

@@ -1,0 +1,109 @@
+#include "viewer/report/text/phrases.h"
+
+#include "kernels/digest/sketch.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct phrase value_phrase(const json_t *value) {
+    char *text = json_to_text(value);
+    struct phrase result = phrase("%s", text);
+    free(text);
+    return result;
+}
+
+struct phrase module_phrase(const json_t *op) {
+    const char *module = member_text(op, "module", "");
+    const char *link = isdigit((unsigned char)*module) ? " in module " : " in ";
+    return phrase("%s%s", *module ? link : "", module);
+}
+
+static struct phrase name_phrase(const json_t *op) {
+    return phrase("%s%s", member_text(op, "name", "an op"), module_phrase(op).text);
+}
+
+static struct phrase rank_phrase(const json_t *op) {
+    return member(op, "rank") ? phrase("rank %" PRId64 ", ", member_integer(op, "rank"))
+                              : phrase("%s", "");
+}
+
+struct phrase op_phrase(const json_t *op) {
+    const char *phase = member_text(op, "phase", "other");
+    bool named = strcmp(phase, "other") != 0;
+    return phrase("%s (%sstep %" PRId64 "%s%s)", name_phrase(op).text, rank_phrase(op).text,
+                  member_integer(op, "step"), named ? ", " : "", named ? phase : "");
+}
+
+struct phrase line_phrase(const json_t *op) {
+    const char *file = member_text(op, "file", NULL);
+    return file ? phrase("%s:%" PRId64, basename(file), member_integer(op, "line"))
+                : phrase("%s", "");
+}
+
+struct phrase type_phrase(const json_t *tensor) {
+    const json_t *shape = member(tensor, "shape");
+    return phrase("%s%s", member_text(tensor, "dtype", "unknown"),
+                  shape ? value_phrase(shape).text : "");
+}
+
+struct phrase distance_phrase(const json_t *object, const char *key) {
+    double distance = member_number(object, key);
+    if (distance > 0 && distance <= SKETCH_FLOOR) {
+        return phrase("below %.0e", SKETCH_FLOOR);
+    }
+    return isnan(distance) ? phrase("unknown")
+           : distance == 0 ? phrase("0")
+                           : phrase("%.1e", distance);
+}
+
+struct phrase number_phrase(const json_t *object, const char *key) {
+    double number = member_number(object, key);
+    return isnan(number) ? value_phrase(member(object, key)) : phrase("%.9g", number);
+}
+
+struct short_text member_count(const json_t *object, const char *key) {
+    return count_text(member_integer(object, key));
+}
+
+void print_op_place(const json_t *op) {
+    if (member(op, "grad_node")) {
+        const char *forward = member_text(op, "forward_op", NULL);
+        print_field("grad node", "%s%s%s", member_text(op, "grad_node", ""),
+                    forward ? ", made by " : "", forward ? forward : "");
+    }
+    if (member(op, "file")) {
+        print_field(member(op, "grad_node") ? "forward line" : "line", "%s:%" PRId64,
+                    member_text(op, "file", ""), member_integer(op, "line"));
+    }
+    if (member(op, "source")) {
+        print_field("", "%s", member_text(op, "source", ""));
+    }
+}
+
+void print_op_row(const char *before, const json_t *op, const char *after) {
+    struct phrase line = line_phrase(op);
+    print_line(STYLE_PLAIN, "  %s%s%s  %s%s%s%s", before, rank_phrase(op).text,
+               member_text(op, "uid", "?"), name_phrase(op).text, *line.text ? ", " : "", line.text,
+               after);
+}
+
+void print_closing(const json_t *document) {
+    if (json_array_size(member(document, "incomplete")) > 0) {
+        print_heading("Not all was seen");
+    }
+    FOR_ITEMS(gap, member(document, "incomplete")) {
+        print_line(STYLE_WARNING, "  %s", value_phrase(gap).text);
+    }
+    FOR_ITEMS(caveat, member(document, "caveats")) {
+        print_line(STYLE_FAINT, "%s", value_phrase(caveat).text);
+    }
+    FOR_ITEMS(advice, member(document, "next")) {
+        print_heading("%s", member_text(advice, "why", ""));
+        FOR_ITEMS(command, member(advice, "commands")) {
+            print_command("%s", json_string_value(command));
+        }
+    }
+}

@@ -1,0 +1,12 @@
+libhost_a_SOURCES += \
+	viewer/show/failures.c \
+	viewer/show/lookup.c \
+	viewer/show/nan.c \
+	viewer/show/show.h \
+	viewer/show/summary.c
+
+EMBEDDED += \
+	viewer/show/failures.sql \
+	viewer/show/lookup.sql \
+	viewer/show/nan.sql \
+	viewer/show/summary.sql

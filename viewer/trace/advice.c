@@ -1,0 +1,53 @@
+#include "viewer/trace/advice.h"
+
+#include "viewer/util/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+json_t *new_advice(const char *why) { return json_pack("{ss s[]}", "why", why, "commands"); }
+
+json_t *with_command(json_t *advice, char *command) {
+    json_array_append_new(member(advice, "commands"), json_from_text(command));
+    free(command);
+    return advice;
+}
+
+json_t *advise_on_path(const char *why, const char *verb, const char *path, const char *rest) {
+    char *word = shell_word(path);
+    char *command = format_text("opsum %s %s%s", verb, word, rest);
+    free(word);
+    return with_command(new_advice(why), command);
+}
+
+/* " --rank R --process ID", as far as it takes to single out `process`. */
+static char *process_options(const struct roster *roster, const struct process *process) {
+    bool alone_in_rank = true;
+    for (int64_t i = 0; i < roster->processes.count; i++) {
+        const struct process *other = &roster->processes.items[i];
+        alone_in_rank &= other == process || other->rank != process->rank;
+    }
+    if (roster->processes.count == 1 && process->rank == NO_RANK && !process->is_worker) {
+        return copy_text("");
+    }
+    if (process->rank == NO_RANK) {
+        return format_text(" --process %" PRId64, process->id);
+    }
+    return alone_in_rank
+               ? format_text(" --rank %" PRId64, process->rank)
+               : format_text(" --rank %" PRId64 " --process %" PRId64, process->rank, process->id);
+}
+
+json_t *advise_on_op(const char *why, const char *verb, const struct roster *roster,
+                     const struct process *process, const json_t *op) {
+    char *uid = shell_word(member_text(op, "uid", ""));
+    char *options = process_options(roster, process);
+    char *rest =
+        format_text(" %s%s%s", uid, options, strcmp(verb, "repro") == 0 ? " -o repro" : "");
+    json_t *advice = advise_on_path(why, verb, roster->run->path, rest);
+    free(rest);
+    free(options);
+    free(uid);
+    return advice;
+}

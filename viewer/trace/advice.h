@@ -1,0 +1,20 @@
+/* The items of a document's `next`: {"why", "commands"}, for the user to run. Each result is a new
+ * reference. One thread at a time. */
+#ifndef OPSUM_VIEWER_TRACE_ADVICE_H
+#define OPSUM_VIEWER_TRACE_ADVICE_H
+
+#include "viewer/trace/process_list.h"
+#include "viewer/util/json.h"
+
+/* Without commands. */
+json_t *new_advice(const char *why);
+/* Takes `command`, adds it to `advice`, and returns that same reference. */
+json_t *with_command(json_t *advice, char *command);
+
+/* `opsum VERB PATH`, and then `rest`, which is quoted already. */
+json_t *advise_on_path(const char *why, const char *verb, const char *path, const char *rest);
+/* `opsum VERB RUN UID`, and the options that pick the process. */
+json_t *advise_on_op(const char *why, const char *verb, const struct roster *roster,
+                     const struct process *process, const json_t *op);
+
+#endif

@@ -1,0 +1,11 @@
+libhost_a_SOURCES += \
+	viewer/trace/advice.c viewer/trace/advice.h \
+	viewer/trace/describe.c viewer/trace/describe.h \
+	viewer/trace/gaps.c viewer/trace/gaps.h \
+	viewer/trace/process_list.c viewer/trace/process_list.h \
+	viewer/trace/run.c viewer/trace/run.h
+
+EMBEDDED += \
+	viewer/trace/describe.sql \
+	viewer/trace/gaps.sql \
+	viewer/trace/process_list.sql

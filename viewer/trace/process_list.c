@@ -1,0 +1,120 @@
+#include "viewer/trace/process_list.h"
+
+#include "core/embed.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+EMBED(roster_sql, "viewer/trace/process_list.sql");
+
+/* Any process of a file. `traced` is its nearest relative with ops, itself or an ancestor. */
+struct relative {
+    int64_t id, traced;
+};
+
+struct family {
+    ARRAY(struct relative) members;
+};
+
+char *recording_option(struct store *store, const char *key) {
+    sqlite3_stmt *row = store_query(store, roster_sql, "option", "t", key);
+    char *value = store_next(store, row) ? copy_text(column_text(row, 0)) : NULL;
+    sqlite3_reset(row);
+    return value;
+}
+
+static bool has_option(struct store *store, const char *key) {
+    char *value = recording_option(store, key);
+    bool has = value && *value;
+    free(value);
+    return has;
+}
+
+const struct process *roster_find(const struct roster *roster, const char *role) {
+    for (int64_t i = 0; i < roster->processes.count; i++) {
+        if (strcmp(roster->processes.items[i].role, role) == 0) {
+            return &roster->processes.items[i];
+        }
+    }
+    return NULL;
+}
+
+static int64_t traced_ancestor(const struct family *family, int64_t parent_id) {
+    for (int64_t i = family->members.count - 1; i >= 0; i--) {
+        if (family->members.items[i].id == parent_id) {
+            return family->members.items[i].traced;
+        }
+    }
+    return -1;
+}
+
+/* Takes `stem`, and adds the ordinal among the roles that begin with it. */
+static char *numbered_role(const struct roster *roster, char *stem, bool is_worker) {
+    size_t length = strlen(stem);
+    int64_t number = 1;
+    for (int64_t i = 0; i < roster->processes.count; i++) {
+        const char *role = roster->processes.items[i].role;
+        number += strncmp(role, stem, length) == 0 &&
+                  (!role[length] || (role[length] == ' ' && !strchr(role + length, ',')));
+    }
+    if (number == 1 && !is_worker) {
+        return stem;
+    }
+    char *role = format_text("%s %s%" PRId64, stem, is_worker ? "" : "#", number);
+    free(stem);
+    return role;
+}
+
+static void add_process(struct roster *roster, struct process process, int64_t ancestor) {
+    const struct process *parent = ancestor < 0 ? NULL : &roster->processes.items[ancestor];
+    process.is_worker = ancestor >= 0 && (process.rank == NO_RANK || process.rank == parent->rank);
+    char *stem = process.is_worker         ? format_text("%s, worker", parent->role)
+                 : process.rank == NO_RANK ? copy_text("main")
+                                           : format_text("rank %" PRId64, process.rank);
+    process.is_namesake = roster_find(roster, stem) != NULL;
+    process.role = numbered_role(roster, stem, process.is_worker);
+    *APPEND(roster->processes) = process;
+}
+
+static void read_store(struct roster *roster, struct store *store) {
+    struct process process = {.store = store,
+                              .filtered = has_option(store, "only") || has_option(store, "skip"),
+                              .steps_chosen = has_option(store, "steps")};
+    struct family family = {0};
+    sqlite3_stmt *row = store_query(store, roster_sql, "processes", "");
+    while (store_next(store, row)) {
+        const char *ending = column_text(row, 4);
+        int64_t last_id = sqlite3_column_int64(row, 6);
+        process.id = sqlite3_column_int64(row, 0);
+        process.rank = sqlite3_column_int64(row, 2);
+        process.exit_status = sqlite3_column_int64(row, 3);
+        snprintf(process.ending, sizeof process.ending, "%s", ending ? ending : "");
+        process.first_id = sqlite3_column_int64(row, 5);
+        process.trains = sqlite3_column_int(row, 7);
+        int64_t traced = traced_ancestor(&family, sqlite3_column_int64(row, 1));
+        if (process.first_id > 0 && last_id >= process.first_id && last_id < INT64_MAX) {
+            process.end_id = last_id + 1;
+            add_process(roster, process, traced);
+            traced = roster->processes.count - 1;
+        }
+        *APPEND(family.members) = (struct relative){process.id, traced};
+    }
+    free(family.members.items);
+}
+
+bool roster_read(const struct run *run, struct roster *roster) {
+    *roster = (struct roster){.run = run};
+    for (int64_t i = 0; i < run->stores.count && run_ok(run); i++) {
+        read_store(roster, run->stores.items[i]);
+    }
+    return run_ok(run);
+}
+
+void roster_free(struct roster *roster) {
+    for (int64_t i = 0; i < roster->processes.count; i++) {
+        free(roster->processes.items[i].role);
+    }
+    free(roster->processes.items);
+}

@@ -1,0 +1,38 @@
+/* The processes of a run that have ops, across its files, each with the role that pairs it with a
+ * process of another run. It borrows the run. One thread at a time. */
+#ifndef OPSUM_VIEWER_TRACE_PROCESS_LIST_H
+#define OPSUM_VIEWER_TRACE_PROCESS_LIST_H
+
+#include "viewer/trace/run.h"
+
+enum { NO_RANK = -1 };
+
+struct process {
+    struct store *store;
+    int64_t id;
+    int64_t rank;
+    int64_t first_id, end_id; /* its ops' ids are in [first_id, end_id) */
+    int64_t exit_status;      /* -1 where it was not seen */
+    bool is_worker;           /* started by another process of its rank that has ops */
+    bool is_namesake;         /* not the first process of its rank: a restart, say */
+    bool trains;              /* it ran an optimizer */
+    bool filtered;            /* --only or --skip left ops out */
+    bool steps_chosen;        /* --steps did */
+    char *role;               /* "rank 1", "main", "main #2", "rank 1, worker 2" */
+    char ending[12];          /* "" while it runs */
+};
+
+struct roster {
+    const struct run *run;
+    ARRAY(struct process) processes; /* by file, then in the order in which they started */
+};
+
+/* Returns run_ok. Free the roster either way. */
+bool roster_read(const struct run *run, struct roster *roster);
+void roster_free(struct roster *roster);
+/* NULL if no process has that role. */
+const struct process *roster_find(const struct roster *roster, const char *role);
+/* A value of `meta` that holds for the whole file, or NULL. The caller frees it. */
+char *recording_option(struct store *store, const char *key);
+
+#endif

@@ -1,0 +1,28 @@
+#include "viewer/util/install.h"
+
+#include "core/error.h"
+#include "core/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+char *installed_library(const char *name) {
+    static const char *const folders[] = {"../lib", BINDIR_TO_LIBDIR};
+    char *program = realpath("/proc/self/exe", NULL);
+    if (!program) {
+        tell("cannot find this program's own folder; mount /proc");
+        return NULL;
+    }
+    *strrchr(program, '/') = '\0';
+    char *found = NULL;
+    for (int i = 0; !found && i < COUNT_OF(folders); i++) {
+        char *path = format_text("%s/%s/%s", program, folders[i], name);
+        found = realpath(path, NULL);
+        free(path);
+    }
+    if (!found) {
+        tell("%s/%s/%s is missing; install opsum again", program, BINDIR_TO_LIBDIR, name);
+    }
+    free(program);
+    return found;
+}

@@ -1,0 +1,281 @@
+#include "viewer/writer/record_options.h"
+
+#include "core/error.h"
+#include "core/utf8.h"
+#include "store/ingest.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum flag {
+    FLAG_FORCE = 256,
+    FLAG_PRECISION,
+    FLAG_HASH,
+    FLAG_STEPS,
+    FLAG_ONLY,
+    FLAG_SKIP,
+    FLAG_INPUTS,
+    FLAG_INNER,
+    FLAG_STACKS,
+    FLAG_CAPTURE,
+    FLAG_CAPTURE_LIMIT,
+    FLAG_VERIFY,
+    FLAG_MAX_SIZE,
+};
+
+enum { SMALLEST_TRACE = 128 << 10 };
+
+const struct option record_flags[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"force", no_argument, NULL, FLAG_FORCE},
+    {"precision", required_argument, NULL, FLAG_PRECISION},
+    {"hash", required_argument, NULL, FLAG_HASH},
+    {"steps", required_argument, NULL, FLAG_STEPS},
+    {"only", required_argument, NULL, FLAG_ONLY},
+    {"skip", required_argument, NULL, FLAG_SKIP},
+    {"inputs", required_argument, NULL, FLAG_INPUTS},
+    {"inner", no_argument, NULL, FLAG_INNER},
+    {"stacks", no_argument, NULL, FLAG_STACKS},
+    {"capture", required_argument, NULL, FLAG_CAPTURE},
+    {"capture-limit", required_argument, NULL, FLAG_CAPTURE_LIMIT},
+    {"verify", optional_argument, NULL, FLAG_VERIFY},
+    {"max-size", required_argument, NULL, FLAG_MAX_SIZE},
+    {0},
+};
+
+/* Each parser returns NULL, or what it would have accepted. */
+
+static bool take_number(const char **text, int64_t *number) {
+    char *end = NULL;
+    errno = 0;
+    bool is_digit = isdigit((unsigned char)**text);
+    *number = strtoll(*text, &end, 10);
+    *text = end;
+    return is_digit && errno == 0;
+}
+
+static bool take_word(const char **text, const char *word) {
+    bool found = strncmp(*text, word, strlen(word)) == 0;
+    *text += found ? strlen(word) : 0;
+    return found;
+}
+
+/* The position of `text` among the words, in any case, or -1. */
+static int choice(const char *text, const char *const *words) {
+    for (int i = 0; words[i]; i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+static const char *parse_switch(const char *text, uint8_t *on) {
+    int found =
+        text
+            ? choice(text, (const char *[]){"0", "1", "false", "true", "no", "yes", "off", "on", 0})
+            : 1;
+    *on = found % 2 == 1;
+    return found < 0 ? "1 or 0" : NULL;
+}
+
+static const char *parse_precision(const char *text, struct digest_options *digest) {
+    int64_t digits = 0;
+    bool is_exact = strcmp(text, "exact") == 0;
+    bool is_bits = take_word(&text, "bits=");
+    if (!is_bits) {
+        take_word(&text, "decimals=");
+    }
+    if (!is_exact && (!take_number(&text, &digits) || *text || digits < is_bits ||
+                      digits > (is_bits ? 51 : 15))) {
+        return "exact, decimals=N (0 to 15) or bits=N (1 to 51)";
+    }
+    digest->rounding = is_bits ? ROUND_BITS : ROUND_DECIMALS;
+    digest->rounding = is_exact ? ROUND_EXACT : digest->rounding;
+    digest->digits = (int)digits;
+    return NULL;
+}
+
+static const char *parse_steps(const char *text, struct record_options *options) {
+    bool valid = take_number(&text, &options->first_step);
+    options->last_step = options->first_step;
+    if (valid && take_word(&text, "-")) {
+        valid = take_number(&text, &options->last_step);
+    }
+    return valid && !*text && options->first_step <= options->last_step
+               ? NULL
+               : "one step, as in 3, or a rising range, as in 0-4";
+}
+
+static const char *parse_size(const char *text, int64_t smallest, int64_t *size) {
+    static const char units[] = "KMGT";
+    char *end = NULL;
+    double number = isdigit((unsigned char)*text) ? strtod(text, &end) : -1;
+    const char *rest = end ? end + strspn(end, " ") : "";
+    const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    if (unit) {
+        number *= (double)(INT64_C(1) << 10 * (unit - units + 1));
+        rest += 1 + (tolower((unsigned char)rest[1]) == 'i');
+    }
+    if (number < (double)smallest || number > 0x1p62 ||
+        choice(rest, (const char *[]){"", "b", 0}) < 0) {
+        return smallest ? "a size of 128K or more, as in 500M or 2G" : "a size, as in 500M or 2G";
+    }
+    *size = (int64_t)number;
+    return NULL;
+}
+
+static const char *parse_glob(const char *text, struct globs *globs) {
+    char *end = globs->text;
+    while (*end) {
+        end += strlen(end) + 1;
+    }
+    if (!*text || end + strlen(text) + 2 > globs->text + GLOBS_BYTES) {
+        return "a pattern such as 'aten::conv*', and under 4000 characters in all";
+    }
+    memcpy(end, text, strlen(text) + 1);
+    return NULL;
+}
+
+static const char *parse_verify(const char *text, enum check_depth *depth) {
+    uint8_t on = 0;
+    int named = text ? choice(text, (const char *[]){"sample", "all", 0}) : 0;
+    if (named < 0 && parse_switch(text, &on)) {
+        return "sample or all";
+    }
+    *depth = named < 0 ? (enum check_depth)on : (enum check_depth)(CHECK_SAMPLE + named);
+    return NULL;
+}
+
+static const char *parse(struct record_request *request, int flag, const char *text) {
+    struct record_options *options = &request->options;
+    uint8_t force = 0;
+    int found = 0;
+    switch (flag) {
+    case FLAG_FORCE:
+        found = parse_switch(text, &force) ? -1 : 0;
+        request->force = force;
+        return found < 0 ? "1 or 0" : NULL;
+    case FLAG_PRECISION:
+        return parse_precision(text, &options->digest);
+    case FLAG_HASH:
+        found = choice(text, (const char *[]){"md5-tree", "md5", 0});
+        options->digest.hash = found == 1 ? HASH_MD5 : HASH_MD5_TREE;
+        return found < 0 ? "md5-tree or md5" : NULL;
+    case FLAG_STEPS:
+        return parse_steps(text, options);
+    case FLAG_ONLY:
+        return parse_glob(text, &options->only);
+    case FLAG_SKIP:
+        return parse_glob(text, &options->skip);
+    case FLAG_CAPTURE:
+        return parse_glob(text, &options->capture);
+    case FLAG_INPUTS:
+        found = choice(text, (const char *[]){"new", "all", 0});
+        options->all_inputs = found == 1;
+        return found < 0 ? "new or all" : NULL;
+    case FLAG_INNER:
+        return parse_switch(text, &options->inner);
+    case FLAG_STACKS:
+        return parse_switch(text, &options->stacks);
+    case FLAG_CAPTURE_LIMIT:
+        return parse_size(text, 0, &options->capture_limit);
+    case FLAG_VERIFY:
+        return parse_verify(text, &options->verify);
+    case FLAG_MAX_SIZE:
+        return parse_size(text, SMALLEST_TRACE, &options->max_size);
+    default:
+        request->output = text;
+        return *text ? NULL : "a file name, as in run.db";
+    }
+}
+
+bool record_request_set(struct record_request *request, int flag, const char *value) {
+    const struct option *option = record_flags;
+    while (option->name && option->val != flag) {
+        option++;
+    }
+    const char *accepted = parse(request, flag, value);
+    return !accepted || FAIL("--%s cannot be '%.200s'; give %s", option->name, value, accepted);
+}
+
+static bool apply_variable(struct record_request *request, const struct option *option) {
+    char *name = format_text("OPSUM_%s", option->name);
+    for (char *at = name; *at; at++) {
+        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    }
+    const char *value = getenv(name);
+    const char *accepted = NULL;
+    if (option->val == FLAG_ONLY || option->val == FLAG_SKIP || option->val == FLAG_CAPTURE) {
+        char *list = copy_text(value);
+        for (char *rest = list, *glob; !accepted && (glob = strsep(&rest, ",\n"));) {
+            accepted = *glob ? parse(request, option->val, glob) : NULL;
+        }
+        free(list);
+    } else if (value && *value) {
+        accepted = parse(request, option->val, value);
+    }
+    if (accepted) {
+        tell("%s cannot be '%.200s'; give %s", name, value, accepted);
+    }
+    free(name);
+    return !accepted;
+}
+
+bool record_request_init(struct record_request *request) {
+    *request = (struct record_request){
+        .output = "run.db", .options = {.last_step = INT64_MAX, .capture_limit = INT64_C(1) << 30}};
+    for (const struct option *option = record_flags; option->name; option++) {
+        if (!apply_variable(request, option)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Takes `value`. An option that was not given has no row. */
+static void store_owned(struct store *store, const char *key, char *value) {
+    if (value) {
+        mend_utf8(value);
+        ingest_meta(store, 0, key, value);
+    }
+    free(value);
+}
+
+static char *spell_globs(const struct globs *globs) {
+    char *list = NULL;
+    for (const char *glob = globs->text; *glob; glob += strlen(glob) + 1) {
+        char *longer = format_text("%s%s%s", list ? list : "", list ? "," : "", glob);
+        free(list);
+        list = longer;
+    }
+    return list;
+}
+
+void record_options_store(const struct record_options *options, struct store *store) {
+    static const char *const roundings[] = {"exact", "decimals", "bits"};
+    static const char *const depths[] = {NULL, "sample", "all"};
+    const struct digest_options *digest = &options->digest;
+    ingest_meta(store, 0, "hash", digest->hash == HASH_MD5 ? "md5" : "md5-tree");
+    store_owned(store, "precision",
+                format_text(digest->rounding ? "%s=%d" : "%s", roundings[digest->rounding],
+                            digest->digits));
+    ingest_meta(store, 0, "inputs", options->all_inputs ? "all" : "new");
+    ingest_meta(store, 0, "inner", options->inner ? "1" : "0");
+    ingest_meta(store, 0, "stacks", options->stacks ? "1" : "0");
+    if (options->last_step != INT64_MAX) {
+        store_owned(store, "steps",
+                    format_text("%" PRId64 "-%" PRId64, options->first_step, options->last_step));
+    }
+    store_owned(store, "only", spell_globs(&options->only));
+    store_owned(store, "skip", spell_globs(&options->skip));
+    store_owned(store, "capture", spell_globs(&options->capture));
+    store_owned(store, "verify", copy_text(depths[options->verify]));
+    store_owned(store, "capture_limit", format_text("%" PRId64, options->capture_limit));
+    if (options->max_size) {
+        store_owned(store, "max_size", format_text("%" PRId64, options->max_size));
+    }
+}

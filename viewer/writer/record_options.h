@@ -1,0 +1,28 @@
+/* The record options, from flags and from OPSUM_ variables. Each flag --a-b is also OPSUM_A_B.
+ * One thread at a time. */
+#ifndef OPSUM_VIEWER_WRITER_RECORD_OPTIONS_H
+#define OPSUM_VIEWER_WRITER_RECORD_OPTIONS_H
+
+#include "core/options.h"
+#include "store/store.h"
+
+#include <getopt.h>
+
+struct record_request {
+    const char *output; /* borrowed; before % is expanded */
+    bool force;
+    struct record_options options;
+};
+
+/* For getopt_long. The value of --output is 'o'; the others are above any letter. */
+extern const struct option record_flags[];
+
+/* Starts from the defaults, and applies the environment. False after a report. */
+bool record_request_init(struct record_request *request);
+/* Applies one of record_flags. False after a report. */
+bool record_request_set(struct record_request *request, int flag, const char *value);
+
+/* Writes the options into `meta`. */
+void record_options_store(const struct record_options *options, struct store *store);
+
+#endif

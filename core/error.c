@@ -31,7 +31,7 @@ static void write_without_sigpipe(const char *line, size_t length) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void tell(const char *format, ...) {
+void print_error(const char *format, ...) {
     int saved_errno = errno;
     char line[2048] = "opsum: ";
     size_t length = strlen(line);

@@ -8,8 +8,8 @@
 
 #include <stdbool.h>
 
-void tell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void print_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-#define FAIL(...) (tell(__VA_ARGS__), false)
+#define FAIL(...) (print_error(__VA_ARGS__), false)
 
 #endif

@@ -9,7 +9,7 @@
 
 static void *or_exit(void *memory) {
     if (!memory) {
-        tell("out of memory; free some, or record less with --steps or --only");
+        print_error("out of memory; free some, or record less with --steps or --only");
         exit(2);
     }
     return memory;

@@ -2,9 +2,9 @@
 #ifndef OPSUM_CORE_OP_H
 #define OPSUM_CORE_OP_H
 
+#include "core/layer.h"
 #include "core/tensor.h"
 
-enum layer { LAYER_TORCH, LAYER_PADDLE, LAYER_ONEDNN, LAYER_CUDA, LAYER_COUNT };
 enum phase { PHASE_FORWARD, PHASE_BACKWARD, PHASE_OPTIMIZER, PHASE_OTHER, PHASE_COUNT };
 
 /* Traces store these bits: never renumber them. */
@@ -17,8 +17,8 @@ enum op_trait {
     OP_OPAQUE = 1 << 5,     /* compiled code, some of whose kernels cannot be seen */
     OP_IN_PLACE = 1 << 6,   /* changes an argument */
     OP_FAILED = 1 << 7,     /* threw, or returned an error: no outputs */
-    OP_LISTED = 1 << 8,     /* inside a framework op, and recorded without its tensors' digests */
-    OP_ROAMS = 1 << 9,      /* timing decides its thread, and so its uid: match it by content */
+    OP_UNHASHED = 1 << 8,   /* inside a framework op, and recorded without its tensors' digests */
+    OP_ANY_THREAD = 1 << 9, /* timing decides its thread, and so its uid: match it by content */
 };
 
 struct operand {
@@ -36,9 +36,6 @@ struct call {
     int64_t input_count, output_count;
 };
 
-const char *layer_name(enum layer layer);
-/* LAYER_COUNT for any other text. */
-enum layer layer_from_name(const char *name);
 const char *phase_name(enum phase phase);
 
 #endif

@@ -103,6 +103,8 @@ struct centre {
     /* False when this process is not recorded, or no longer, and while the centre itself is at
      * work on this thread: pass the call straight on. */
     bool (*active)(void);
+    /* Whether --capture was given. */
+    bool (*captures)(void);
     /* Whether an op is open on this thread. */
     bool (*inside_op)(void);
     /* Whether compiled code is running on it. */

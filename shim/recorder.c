@@ -23,6 +23,8 @@ static bool active(void) {
     return scope_step() <= recording->options.last_step;
 }
 
+static bool captures(void) { return recording && recording->options.capture.text[0]; }
+
 static bool inside_op(void) {
     const struct thread *thread = thread_peek();
     return thread && thread->op_depth > 0;
@@ -43,7 +45,7 @@ static void mute_cuda(bool mute) {
 /* A launch in compiled code is listed under its region, as one in an op is under that op. */
 static bool is_under_region(const struct shim_op *op, const struct shim_op *parent,
                             const struct thread *thread) {
-    return !parent && op->layer == LAYER_CUDA && thread->region_depth > 0;
+    return !parent && layer_info(op->layer)->is_device && thread->region_depth > 0;
 }
 
 /* What a glob may match. */
@@ -110,18 +112,16 @@ static void situate(struct shim_op *op, const struct shim_op *parent, const stru
 
 static void record_begin(struct shim_op *op, const struct shim_op *parent, struct thread *thread,
                          const struct stack *stack) {
-    static const enum prefix prefixes[LAYER_COUNT] = {
-        [LAYER_ONEDNN] = PREFIX_ONEDNN, [LAYER_CUDA] = PREFIX_CUDA};
     const struct open_node *node = scope_node(thread);
     /* Such ops count apart and with the main thread, so that timing changes no uid. */
-    bool roams = op->traits & OP_ROAMS;
+    bool roams = op->traits & OP_ANY_THREAD;
     bool has_api = thread->api_depth > 0 && !roams;
     thread_join_lane(thread, roams);
     if (has_api && thread->api.number < 0) {
-        thread->api = thread_count_name(thread, PREFIX_API, thread->api.name);
+        thread->api = thread_count_name(thread, "api.", thread->api.name);
     }
     struct counted_name name =
-        thread_count_name(thread, roams ? PREFIX_HOOK : prefixes[op->layer], op->name);
+        thread_count_name(thread, roams ? "hook." : layer_info(op->layer)->uid_prefix, op->name);
     if (!parent) {
         scope_keep_place(&op->place);
     }
@@ -157,7 +157,7 @@ static struct shim_op *begin(const struct op_head *head) {
         centre.notice(NOTICE_LOST, "ops were nested too deeply, or memory ran out");
         return NULL;
     }
-    if (head->layer == LAYER_CUDA && thread->cuda_muted) {
+    if (layer_info(head->layer)->is_device && thread->cuda_muted) {
         return NULL;
     }
     struct shim_op *op = &thread->ops[thread->op_depth++];
@@ -167,7 +167,7 @@ static struct shim_op *begin(const struct op_head *head) {
     thread->step = parent || thread->api_depth ? thread->step : scope_step();
     if (!scope_step_is_chosen(thread->step)) {
         journal_lock();
-        thread_join_lane(thread, op->traits & OP_ROAMS);
+        thread_join_lane(thread, op->traits & OP_ANY_THREAD);
         journal_unlock();
         return op;
     }
@@ -184,7 +184,7 @@ static struct shim_op *begin(const struct op_head *head) {
     stack_free(stack);
     bool is_inner = (parent && parent->id) || is_under_region(op, parent, thread);
     op->hashed = op->id && (!is_inner || recording->options.inner || op->keep);
-    op->traits |= op->hashed ? 0 : OP_LISTED;
+    op->traits |= op->hashed ? 0 : OP_UNHASHED;
     op->capturing = op->hashed && (op->keep || recording->options.verify) &&
                     !(op->traits & (OP_VIEW | OP_ALLOCATES));
     return op;
@@ -333,6 +333,7 @@ static void meta(const char *key, const char *value) {
 
 const struct centre centre = {
     .active = active,
+    .captures = captures,
     .inside_op = inside_op,
     .inside_region = inside_region,
     .mute_cuda = mute_cuda,

@@ -57,9 +57,9 @@ static void take_site(struct store *store, struct ingest *ingest, struct cursor 
     body->bad = body->bad || (unsigned)site->phase >= PHASE_COUNT;
     if (!body->bad) {
         WRITE("site", "iiittttttttn", ID(site->id), ingest->process_id, (int64_t)site->thread,
-              (unsigned)site->layer < LAYER_COUNT ? layer_name(site->layer) : NULL, texts[NAME],
-              texts[STEM], texts[API_NAME], texts[API_STEM], phase_name(site->phase), texts[MODULE],
-              texts[FILE_NAME], (int64_t)site->line);
+              (unsigned)site->layer < LAYER_COUNT ? layer_info(site->layer)->name : NULL,
+              texts[NAME], texts[STEM], texts[API_NAME], texts[API_STEM], phase_name(site->phase),
+              texts[MODULE], texts[FILE_NAME], (int64_t)site->line);
     }
 }
 

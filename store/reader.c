@@ -373,7 +373,7 @@ void traced_op_free(struct traced_op *op) {
 }
 
 bool traced_op_is_inner(const struct traced_op *op) {
-    return op->parent_id != 0 && (op->site.layer == LAYER_ONEDNN || op->site.layer == LAYER_CUDA);
+    return op->parent_id != 0 && layer_info(op->site.layer)->is_library;
 }
 
 const struct traced_tensor *input_exact_value(const struct traced_input *input) {

@@ -30,7 +30,7 @@ struct store {
 
 static bool fail_once(struct store *store, const char *cause, const char *remedy) {
     if (!store->failed) {
-        tell("%s: %s; %s", store->path, cause, remedy);
+        print_error("%s: %s; %s", store->path, cause, remedy);
     }
     store->failed = true;
     return false;

@@ -5,7 +5,8 @@
 #include <stddef.h>
 
 const struct backend *cuda_backend_open(void) {
-    tell("this opsum was built without CUDA; use --on cpu, or build it with the CUDA toolkit");
+    print_error(
+        "this opsum was built without CUDA; use --on cpu, or build it with the CUDA toolkit");
     return NULL;
 }
 

@@ -128,14 +128,15 @@ static CUresult start(struct gpu *gpu) {
 
 const struct backend *cuda_backend_open(void) {
     if (!cuda_driver_open()) {
-        tell("no NVIDIA driver for CUDA 12 or later was found; install one, or use --on cpu");
+        print_error(
+            "no NVIDIA driver for CUDA 12 or later was found; install one, or use --on cpu");
         return NULL;
     }
     struct gpu *gpu = allocate(1, sizeof *gpu);
     gpu->backend = (struct backend){evaluate, 1e11, gpu};
     CUresult result = start(gpu);
     if (result != CUDA_SUCCESS) {
-        tell("the GPU could not be used (%s); use --on cpu", cuda_error_name(result));
+        print_error("the GPU could not be used (%s); use --on cpu", cuda_error_name(result));
         cuda_backend_close(&gpu->backend);
         return NULL;
     }

@@ -13,7 +13,7 @@ static struct table stream_numbers;
 void cuda_note_loss(const char *message) {
     static atomic_bool printed;
     if (!atomic_exchange(&printed, true)) {
-        tell("%s", message);
+        print_error("%s", message);
     }
     centre.notice(NOTICE_LOST, message);
 }

@@ -51,7 +51,7 @@ void cuda_settings_read(void) {
 
 void cuda_settings_report(void) {
     for (int i = 0; i < complaint_count; i++) {
-        tell("%s", complaints[i]);
+        print_error("%s", complaints[i]);
         centre.notice(NOTICE_INFO, complaints[i]);
     }
 }

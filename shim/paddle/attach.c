@@ -2,7 +2,6 @@
 
 #include "shim/paddle/entry.h"
 #include "shim/python/attach.h"
-#include "shim/record/log_writer.h"
 #include "shim/support/adapter.h"
 
 #include <limits.h>
@@ -72,8 +71,8 @@ void paddle_library_loaded(const struct library *library) {
         return;
     }
     python = python_attach(&framework);
-    bool captures = recording->options.capture.text[0] != '\0';
-    struct paddle_host host = {&centre, library->path, captures, reads_cuda, follow_optimizer};
+    struct paddle_host host = {&centre, library->path, centre.captures(), reads_cuda,
+                               follow_optimizer};
     if (!start(&host)) {
         report_unattached(version, "this system does not let its calls be redirected");
     }

@@ -32,7 +32,7 @@ static const struct python_frames *load(void) {
     } else {
         char message[2 * ADAPTER_REASON_BYTES];
         snprintf(message, sizeof message, "ops get no module, file or line: %s", reason);
-        tell("%s", message);
+        print_error("%s", message);
         centre.notice(NOTICE_INFO, message);
     }
     return frames;

@@ -92,7 +92,10 @@ static enum check_depth depth_for(const struct shim_op *op, const char *attrs, c
     if (signatures.count >= SIGNATURE_LIMIT) {
         table_clear(&signatures);
     }
-    uint64_t signature = hash_text(hash_text(hash_text(op->signature, op->name), attrs), impl);
+    uint64_t signature = hash_text(hash_text(op->signature, op->name), attrs);
+    if (!layer_info(op->layer)->impl_names_the_call) {
+        signature = hash_text(signature, impl);
+    }
     struct table_entry *seen = table_get(&signatures, signature);
     return seen && seen->number++ ? CHECK_NONE : CHECK_SAMPLE;
 }

@@ -107,7 +107,7 @@ void journal_exit(int status) {
         header->exit_status = status & 0xFF;
     }
     if (recording && recording->owner.pid == getpid() && !control_finish(recording)) {
-        tell("the writer has stopped; any opsum command on the trace stores what it left");
+        print_error("the writer has stopped; any opsum command on the trace stores what it left");
     }
 }
 
@@ -161,9 +161,10 @@ static void create_ring(void) {
         }
     } else if (recording->stopped != STOP_ENDED) {
         journal_lose(LOSS_NO_SPACE);
-        tell("cannot make a log in %s (%m), so this process is not recorded; free some space, or "
-             "choose another folder",
-             spool_path);
+        print_error(
+            "cannot make a log in %s (%m), so this process is not recorded; free some space, or "
+            "choose another folder",
+            spool_path);
     }
     journal.unlogged = !journal.log.ring;
     pthread_setcancelstate(cancellation, NULL);
@@ -298,7 +299,7 @@ void journal_notice(enum notice_kind kind, const char *message) {
         journal_intern(RECORD_NOTICE, hash_text(0, message), &is_new);
     }
     if (is_new) {
-        tell("%s", message);
+        print_error("%s", message);
     }
     if (journal_writable()) {
         tail_text(message, NAME_MAX_BYTES);

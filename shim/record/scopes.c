@@ -137,7 +137,7 @@ void scope_node_created(uint64_t group, uint64_t key) {
 
 static void record_node(struct thread *thread, struct open_node *node, const char *name,
                         const struct tie *tie) {
-    struct counted_name counted = thread_count_name(thread, PREFIX_NONE, name);
+    struct counted_name counted = thread_count_name(thread, "", name);
     struct node_record record = {
         .step = thread->step, .number = counted.number, .forward_op = tie ? tie->op : 0};
     record.id = node->id = ++kept.node_count;

@@ -73,16 +73,18 @@ static bool is_word_character(unsigned char c) {
     return c == '_' || c >= 0x80 || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
 }
 
+static const char *without_prefix(const char *name, const char *prefix) {
+    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
+}
+
 /* "aten::addmm" gives "addmm", "c10d::send" "c10d.send", and "void ns::kernel<float>(int)"
  * "ns.kernel". */
 static size_t append_short_name(char *stem, size_t length, const char *name) {
-    static const char *const dropped[] = {"aten::", "torch::autograd::", "void "};
     static const char anonymous[] = "(anonymous namespace)::";
-    for (size_t i = 0; i < sizeof dropped / sizeof *dropped; i++) {
-        if (name[0] == dropped[i][0] && strncmp(name, dropped[i], strlen(dropped[i])) == 0) {
-            name += strlen(dropped[i]);
-        }
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        name = without_prefix(name, layer_info((enum layer)layer)->name_prefix);
     }
+    name = without_prefix(without_prefix(name, "torch::autograd::"), "void ");
     for (const char *at = name; *at && length < STEM_BYTES - 1; at++) {
         if (*at == '(' && strncmp(at, anonymous, sizeof anonymous - 1) == 0) {
             at += sizeof anonymous - 2;
@@ -99,11 +101,10 @@ static size_t append_short_name(char *stem, size_t length, const char *name) {
     return length;
 }
 
-static struct counter *counter_for(struct lane *lane, enum prefix prefix, const char *name) {
-    static const char *const prefixes[] = {"", "api.", "hook.", "onednn.", "cuda."};
+static struct counter *counter_for(struct lane *lane, const char *prefix, const char *name) {
     char stem[STEM_BYTES];
     char *end = lane->ordinal ? stem + snprintf(stem, STEM_BYTES, "t%d/", lane->ordinal) : stem;
-    size_t length = append_short_name(stem, (size_t)(stpcpy(end, prefixes[prefix]) - stem), name);
+    size_t length = append_short_name(stem, (size_t)(stpcpy(end, prefix) - stem), name);
     struct table_entry *entry = table_get(&lane->by_stem, hash_bytes(0, stem, length));
     if (entry && !entry->pointer &&
         (entry->pointer = calloc(1, sizeof(struct counter) + length + 1))) {
@@ -112,8 +113,8 @@ static struct counter *counter_for(struct lane *lane, enum prefix prefix, const 
     return entry ? entry->pointer : NULL;
 }
 
-struct counted_name thread_count_name(struct thread *thread, enum prefix prefix, const char *name) {
-    struct counted_name counted = {name, "", hash_text(prefix, name), 0};
+struct counted_name thread_count_name(struct thread *thread, const char *prefix, const char *name) {
+    struct counted_name counted = {name, "", hash_text(hash_text(0, prefix), name), 0};
     struct table_entry *entry = table_get(&thread->lane->by_name, counted.hash);
     if (entry && !entry->pointer) {
         entry->pointer = counter_for(thread->lane, prefix, name);

@@ -48,9 +48,6 @@ struct counted_name {
     int64_t number;
 };
 
-/* What sets a uid's stem apart from those of ops of the same name. */
-enum prefix { PREFIX_NONE, PREFIX_API, PREFIX_HOOK, PREFIX_ONEDNN, PREFIX_CUDA };
-
 struct open_node {
     int64_t id;
     struct place place;
@@ -122,6 +119,7 @@ static inline void visit_end(const struct visit *visit) {
 
 /* These two need the journal's lock. */
 void thread_join_lane(struct thread *thread, bool works_for_main);
-struct counted_name thread_count_name(struct thread *thread, enum prefix prefix, const char *name);
+/* `prefix` sets the uid apart from those of others of the same name. */
+struct counted_name thread_count_name(struct thread *thread, const char *prefix, const char *name);
 
 #endif

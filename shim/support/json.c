@@ -1,6 +1,6 @@
 #include "shim/support/json.h"
 
-#include "shim/layer.h"
+#include "shim/support/number.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -71,7 +71,7 @@ void json_integers(struct json *json, const char *key, const int64_t *values, in
 
 void json_number(struct json *json, const char *key, double value) {
     char text[33];
-    text[centre.format_double(value, text)] = '\0';
+    text[format_double(value, text)] = '\0';
     start_value(json, key);
     put_all(json, text);
 }

@@ -172,7 +172,7 @@ void begin_call(Frame &frame, const Schema &schema, Values arguments) {
     note_thread_count(thread, schema);
     frame.op = true;
     interest = schema.calls_nothing_of_note ? Interest::none : Interest::name;
-    thread.op.begin(schema, arguments, phase_now(thread, found), roams ? OP_ROAMS : 0);
+    thread.op.begin(schema, arguments, phase_now(thread, found), roams ? OP_ANY_THREAD : 0);
 }
 
 void begin_region(Frame &frame) {

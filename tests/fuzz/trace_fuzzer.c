@@ -17,7 +17,7 @@ static void run(const struct command *command, const char *const *arguments) {
     }
     optind = 0;
     int status = command->run(count, words);
-    if (status < EXIT_GOOD || status > EXIT_TROUBLE) {
+    if (status < EXIT_GOOD || status > EXIT_ERROR) {
         abort();
     }
 }

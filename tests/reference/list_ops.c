@@ -17,7 +17,7 @@ static bool is_listed_before(const struct op_group *group, int64_t row, const ch
 }
 
 static void print_group(const struct op_group *group) {
-    printf("| %s | %s |", layer_name(group->layer), group->title);
+    printf("| %s | %s |", layer_info(group->layer)->name, group->title);
     for (int64_t row = 0; row < group->count; row++) {
         for (const char *at = group->rows[row].names; *at; at += strspn(at, " ")) {
             size_t length = strcspn(at, " ");

@@ -40,11 +40,11 @@ static void report_unknown(const char *command, const char *word, const struct o
         }
     }
     if (nearest && best == 0) {
-        tell("--%s takes no value; see `opsum %s --help`", nearest, command);
+        print_error("--%s takes no value; see `opsum %s --help`", nearest, command);
     } else if (nearest) {
-        tell("%s has no option %s; did you mean --%s?", command, word, nearest);
+        print_error("%s has no option %s; did you mean --%s?", command, word, nearest);
     } else {
-        tell("%s has no option %s; see `opsum %s --help`", command, word, command);
+        print_error("%s has no option %s; see `opsum %s --help`", command, word, command);
     }
     free(name);
 }
@@ -56,13 +56,13 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
     int option = getopt_long(argc, argv, quiet_letters, options, NULL);
     free(quiet_letters);
     if (option == ':') {
-        tell("%s needs a value; see `opsum %s --help`", argv[optind - 1], argv[0]);
+        print_error("%s needs a value; see `opsum %s --help`", argv[optind - 1], argv[0]);
         return OPTION_BAD;
     }
     if (option == OPTION_BAD && optind > first && strncmp(argv[optind - 1], "--", 2) == 0) {
         report_unknown(argv[0], argv[optind - 1], options);
     } else if (option == OPTION_BAD) {
-        tell("%s has no option -%c; see `opsum %s --help`", argv[0], optopt, argv[0]);
+        print_error("%s has no option -%c; see `opsum %s --help`", argv[0], optopt, argv[0]);
     }
     return option;
 }

@@ -7,7 +7,7 @@
 
 #include <getopt.h>
 
-enum exit_status { EXIT_GOOD = 0, EXIT_FOUND = 1, EXIT_TROUBLE = 2 };
+enum exit_status { EXIT_GOOD = 0, EXIT_FOUND = 1, EXIT_ERROR = 2 };
 
 enum exit_status verdict_status(enum verdict verdict);
 

@@ -53,45 +53,47 @@ static bool parse_request(int argc, char **argv, struct request *request) {
            FAIL("diff takes two runs, or --ranks and one run; see `opsum diff --help`");
 }
 
-static int diff_ranks(const struct roster *roster, const struct request *request) {
+static int diff_ranks(const struct process_list *process_list, const struct request *request) {
     enum verdict verdict = VERDICT_SAME;
-    json_t *document = compare_replicas(roster, &verdict);
+    json_t *document = compare_replicas(process_list, &verdict);
     if (!document) {
-        return EXIT_TROUBLE;
+        return EXIT_ERROR;
     }
     (request->json ? json_print : print_replicas)(document);
     json_decref(document);
     return verdict_status(verdict);
 }
 
-static int diff_runs(const struct roster rosters[SIDES], const struct request *request) {
+static int diff_runs(const struct process_list process_lists[SIDES],
+                     const struct request *request) {
     struct comparison comparison;
-    bool ok = compare_runs(&rosters[SIDE_A], &rosters[SIDE_B], &request->options, &comparison);
+    bool ok = compare_runs(&process_lists[SIDE_A], &process_lists[SIDE_B], &request->options,
+                           &comparison);
     json_t *document = ok ? explain_comparison(&comparison) : NULL;
-    ok = ok && run_ok(rosters[SIDE_A].run) && run_ok(rosters[SIDE_B].run);
+    ok = ok && run_ok(process_lists[SIDE_A].run) && run_ok(process_lists[SIDE_B].run);
     if (ok) {
         (request->json ? json_print : print_comparison)(document);
         ok = !request->html || write_comparison_html(request->html, &comparison, document);
     }
     json_decref(document);
     comparison_free(&comparison);
-    return ok ? verdict_status(comparison.verdict) : EXIT_TROUBLE;
+    return ok ? verdict_status(comparison.verdict) : EXIT_ERROR;
 }
 
 static int run_diff(int argc, char **argv) {
     struct request request = {.options.tolerance = -1};
     struct run *runs[SIDES] = {NULL};
-    struct roster rosters[SIDES] = {{0}};
+    struct process_list process_lists[SIDES] = {{0}};
     bool ok = parse_request(argc, argv, &request);
     for (int s = 0; ok && s < (request.ranks ? 1 : SIDES); s++) {
         runs[s] = run_open(argv[optind + s]);
-        ok = runs[s] && roster_read(runs[s], &rosters[s]);
+        ok = runs[s] && process_list_read(runs[s], &process_lists[s]);
     }
-    int status = !ok             ? EXIT_TROUBLE
-                 : request.ranks ? diff_ranks(rosters, &request)
-                                 : diff_runs(rosters, &request);
+    int status = !ok             ? EXIT_ERROR
+                 : request.ranks ? diff_ranks(process_lists, &request)
+                                 : diff_runs(process_lists, &request);
     for (int s = 0; s < SIDES; s++) {
-        roster_free(&rosters[s]);
+        process_list_free(&process_lists[s]);
         run_close(runs[s]);
     }
     return status;

@@ -108,9 +108,10 @@ static int examine(const char *program) {
     temporary = temporary && *temporary ? temporary : "/tmp";
     char *folder = format_text("%s/opsum-doctor-XXXXXX", temporary);
     if (!mkdtemp(folder)) {
-        tell("cannot create a folder in %s: %s; set TMPDIR to another", temporary, strerror(errno));
+        print_error("cannot create a folder in %s: %s; set TMPDIR to another", temporary,
+                    strerror(errno));
         free(folder);
-        return EXIT_TROUBLE;
+        return EXIT_ERROR;
     }
     struct findings findings = {0};
     check_recording(&findings, folder);
@@ -130,10 +131,10 @@ static int examine(const char *program) {
 
 static int run_doctor(int argc, char **argv) {
     if (next_option(argc, argv, "+", (const struct option[]){{0}}) != OPTION_END) {
-        return EXIT_TROUBLE;
+        return EXIT_ERROR;
     }
     char *program = optind < argc ? find_program(argv + optind) : NULL;
-    int status = program || optind == argc ? examine(program) : EXIT_TROUBLE;
+    int status = program || optind == argc ? examine(program) : EXIT_ERROR;
     free(program);
     return status;
 }

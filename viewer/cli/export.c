@@ -162,7 +162,7 @@ static int run_export(int argc, char **argv) {
     }
     free(export.processes.items);
     run_close(run);
-    return ok ? EXIT_GOOD : EXIT_TROUBLE;
+    return ok ? EXIT_GOOD : EXIT_ERROR;
 }
 
 const struct command export_command = {"export",

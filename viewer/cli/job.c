@@ -19,10 +19,10 @@ static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGABRT, SIGUSR1,
 
 static int refuse(const char *program, int cause) {
     if (cause == ENOENT) {
-        tell("%s: command not found; check its name and PATH", program);
+        print_error("%s: command not found; check its name and PATH", program);
         return EXIT_NOT_FOUND;
     }
-    tell("cannot run %s: %s; check that it is an executable file", program, strerror(cause));
+    print_error("cannot run %s: %s; check that it is an executable file", program, strerror(cause));
     return EXIT_CANNOT_RUN;
 }
 

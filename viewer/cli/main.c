@@ -55,9 +55,9 @@ static const struct command *find_command(const char *name) {
         }
     }
     if (nearest) {
-        tell("there is no command '%s'; did you mean '%s'?", name, nearest->name);
+        print_error("there is no command '%s'; did you mean '%s'?", name, nearest->name);
     } else {
-        tell("there is no command '%s'; see `opsum --help`", name);
+        print_error("there is no command '%s'; see `opsum --help`", name);
     }
     return NULL;
 }
@@ -91,7 +91,7 @@ static bool asks_for_help(const struct command *command, int argc, char **argv) 
 static int dispatch(int argc, char **argv) {
     if (argc < 2) {
         print_help(stderr);
-        return EXIT_TROUBLE;
+        return EXIT_ERROR;
     }
     if (strcmp(argv[1], "--version") == 0) {
         puts("opsum " PACKAGE_VERSION);
@@ -104,7 +104,7 @@ static int dispatch(int argc, char **argv) {
     }
     const struct command *command = find_command(argv[help_first ? 2 : 1]);
     if (!command) {
-        return EXIT_TROUBLE;
+        return EXIT_ERROR;
     }
     if (command->help && (help_first || asks_for_help(command, argc - 1, argv + 1))) {
         fputs(command->help, stdout);
@@ -116,8 +116,9 @@ static int dispatch(int argc, char **argv) {
 int main(int argc, char **argv) {
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        tell("cannot write the output: %s; check where it is redirected to", strerror(errno));
-        return EXIT_TROUBLE;
+        print_error("cannot write the output: %s; check where it is redirected to",
+                    strerror(errno));
+        return EXIT_ERROR;
     }
     return status;
 }

@@ -16,20 +16,20 @@ bool parse_process_option(const char *option, int64_t *number) {
                 optarg);
 }
 
-bool keep_chosen_processes(struct roster *roster, int64_t rank, int64_t id) {
+bool keep_chosen_processes(struct process_list *process_list, int64_t rank, int64_t id) {
     int64_t kept = 0;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        struct process *process = &roster->processes.items[i];
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        struct process *process = &process_list->processes.items[i];
         if ((rank == ANY_PROCESS || process->rank == rank) &&
             (id == ANY_PROCESS || process->id == id)) {
-            roster->processes.items[kept++] = *process;
+            process_list->processes.items[kept++] = *process;
         } else {
             free(process->role);
         }
     }
-    roster->processes.count = kept;
+    process_list->processes.count = kept;
     return kept > 0 || (rank == ANY_PROCESS && id == ANY_PROCESS) ||
            FAIL("%s has no such process with ops; `opsum show` without --rank and --process lists "
                 "them",
-                roster->run->path);
+                process_list->run->path);
 }

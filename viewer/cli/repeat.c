@@ -168,7 +168,7 @@ static bool record_all(struct request *request) {
     bool ok = true;
     handle_stops(true);
     for (int i = 0; ok && !stopped_by && i < request->count; i++) {
-        tell("run %d of %d", i + 1, request->count);
+        print_error("run %d of %d", i + 1, request->count);
         ok = record_once(request, i);
     }
     handle_stops(false);
@@ -202,7 +202,7 @@ static int run_repeat(int argc, char **argv) {
     json_t *document =
         recorded ? compare_repetitions(request.paths, request.statuses, request.count, &verdict)
                  : NULL;
-    int status = document ? verdict_status(verdict) : EXIT_TROUBLE;
+    int status = document ? verdict_status(verdict) : EXIT_ERROR;
     if (document) {
         bool kept = status != EXIT_GOOD || !request.temporary;
         json_object_set_new(document, "folder", json_from_text(kept ? request.folder : NULL));

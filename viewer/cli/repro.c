@@ -44,11 +44,11 @@ static bool parse_request(int argc, char **argv, struct request *request) {
 }
 
 /* Workers are searched only if no other process has the uid. */
-static bool find_op(const struct roster *roster, const struct request *request,
+static bool find_op(const struct process_list *process_list, const struct request *request,
                     struct match *match) {
     for (int workers = 0; workers <= 1 && !match->process; workers++) {
-        for (int64_t i = 0; i < roster->processes.count; i++) {
-            const struct process *process = &roster->processes.items[i];
+        for (int64_t i = 0; i < process_list->processes.count; i++) {
+            const struct process *process = &process_list->processes.items[i];
             sqlite3_stmt *row = store_query(process->store, repro_sql, "find", "iit",
                                             process->first_id, process->end_id, request->uid);
             if (process->is_worker != workers || !store_next(process->store, row)) {
@@ -62,7 +62,7 @@ static bool find_op(const struct roster *roster, const struct request *request,
                                     copy_text(column_text(row, 1))};
         }
     }
-    return run_ok(roster->run) &&
+    return run_ok(process_list->run) &&
            (match->process ||
             FAIL("%s has no op %s; `opsum verify` and `opsum diff` name ops by uid", request->path,
                  request->uid));
@@ -71,10 +71,10 @@ static bool find_op(const struct roster *roster, const struct request *request,
 static void report_no_data(const struct request *request, const struct match *match) {
     char *word = shell_word(request->uid);
     if (match->missing) {
-        tell("the data of %s was not kept: %s", request->uid, match->missing);
+        print_error("the data of %s was not kept: %s", request->uid, match->missing);
     } else if (store_ok(match->process->store)) {
-        tell("%s holds no data for %s; record again with --capture %s", request->path, request->uid,
-             word);
+        print_error("%s holds no data for %s; record again with --capture %s", request->path,
+                    request->uid, word);
     }
     free(word);
 }
@@ -82,7 +82,7 @@ static void report_no_data(const struct request *request, const struct match *ma
 static void report_written(const struct request *request, const struct call *call) {
     print_line(STYLE_PLAIN, "Wrote the inputs, outputs and description of %s into %s.",
                request->uid, request->folder);
-    if (call->layer == LAYER_TORCH) {
+    if (layer_info(call->layer)->has_repro_script) {
         char *script =
             format_text("%s%s/repro.py", request->folder[0] == '-' ? "./" : "", request->folder);
         char *word = shell_word(script);
@@ -110,15 +110,15 @@ static bool write_op(const struct request *request, const struct match *match) {
 static int run_repro(int argc, char **argv) {
     struct request request = {.rank = ANY_PROCESS, .process = ANY_PROCESS};
     struct run *run = parse_request(argc, argv, &request) ? run_open(request.path) : NULL;
-    struct roster roster = {0};
+    struct process_list process_list = {0};
     struct match match = {0};
-    bool ok = run && roster_read(run, &roster) &&
-              keep_chosen_processes(&roster, request.rank, request.process) &&
-              find_op(&roster, &request, &match) && write_op(&request, &match);
+    bool ok = run && process_list_read(run, &process_list) &&
+              keep_chosen_processes(&process_list, request.rank, request.process) &&
+              find_op(&process_list, &request, &match) && write_op(&request, &match);
     free(match.missing);
-    roster_free(&roster);
+    process_list_free(&process_list);
     run_close(run);
-    return ok ? EXIT_GOOD : EXIT_TROUBLE;
+    return ok ? EXIT_GOOD : EXIT_ERROR;
 }
 
 const struct command repro_command = {

@@ -42,20 +42,20 @@ static bool parse_request(int argc, char **argv, struct request *request) {
            FAIL("--nan searches the whole run; leave out the uid");
 }
 
-static bool choose_processes(struct roster *roster, const struct request *request) {
-    return keep_chosen_processes(roster, request->rank, request->process) &&
-           (roster->processes.count > 0 || !request->nan ||
+static bool choose_processes(struct process_list *process_list, const struct request *request) {
+    return keep_chosen_processes(process_list, request->rank, request->process) &&
+           (process_list->processes.count > 0 || !request->nan ||
             FAIL("%s holds no ops to search; `opsum show` lists its notices", request->path));
 }
 
-static bool show(const struct roster *roster, const struct request *request) {
-    json_t *document = request->uid   ? look_up_uid(roster, request->uid)
-                       : request->nan ? trace_nan(roster)
-                                      : summarise_run(roster);
-    bool ok = document && run_ok(roster->run);
+static bool show(const struct process_list *process_list, const struct request *request) {
+    json_t *document = request->uid   ? look_up_uid(process_list, request->uid)
+                       : request->nan ? trace_nan(process_list)
+                                      : summarise_run(process_list);
+    bool ok = document && run_ok(process_list->run);
     if (ok) {
         (request->json ? json_print : print_inspection)(document);
-        ok = !request->html || write_run_html(request->html, roster, document);
+        ok = !request->html || write_run_html(request->html, process_list, document);
     }
     json_decref(document);
     return ok;
@@ -64,12 +64,12 @@ static bool show(const struct roster *roster, const struct request *request) {
 static int run_show(int argc, char **argv) {
     struct request request = {.rank = ANY_PROCESS, .process = ANY_PROCESS};
     struct run *run = parse_request(argc, argv, &request) ? run_open(request.path) : NULL;
-    struct roster roster = {0};
-    bool ok = run && roster_read(run, &roster) && choose_processes(&roster, &request) &&
-              show(&roster, &request);
-    roster_free(&roster);
+    struct process_list process_list = {0};
+    bool ok = run && process_list_read(run, &process_list) &&
+              choose_processes(&process_list, &request) && show(&process_list, &request);
+    process_list_free(&process_list);
     run_close(run);
-    return ok ? EXIT_GOOD : EXIT_TROUBLE;
+    return ok ? EXIT_GOOD : EXIT_ERROR;
 }
 
 const struct command show_command = {

@@ -41,23 +41,25 @@ static int report(const json_t *document, const struct request *request) {
         print_survey(document);
     }
     if (!checked && unsupported > 0) {
-        tell("%s: none of the chosen ops could be checked; choose others with --capture, or all "
-             "with --verify",
-             request->path);
+        print_error(
+            "%s: none of the chosen ops could be checked; choose others with --capture, or all "
+            "with --verify",
+            request->path);
     } else if (!checked) {
-        tell("%s holds nothing to check; record with --verify, or with --capture GLOB",
-             request->path);
+        print_error("%s holds nothing to check; record with --verify, or with --capture GLOB",
+                    request->path);
     }
-    return failed ? EXIT_FOUND : checked ? EXIT_GOOD : EXIT_TROUBLE;
+    return failed ? EXIT_FOUND : checked ? EXIT_GOOD : EXIT_ERROR;
 }
 
 static int verify(const struct request *request, const struct backend *backend) {
     struct run *run = run_open(request->path);
-    struct roster roster = {0};
-    json_t *document = run && roster_read(run, &roster) ? survey_checks(&roster, backend) : NULL;
-    int status = document ? report(document, request) : EXIT_TROUBLE;
+    struct process_list process_list = {0};
+    json_t *document =
+        run && process_list_read(run, &process_list) ? survey_checks(&process_list, backend) : NULL;
+    int status = document ? report(document, request) : EXIT_ERROR;
     json_decref(document);
-    roster_free(&roster);
+    process_list_free(&process_list);
     run_close(run);
     return status;
 }
@@ -65,13 +67,13 @@ static int verify(const struct request *request, const struct backend *backend) 
 static int run_verify(int argc, char **argv) {
     struct request request = {0};
     if (!parse_request(argc, argv, &request)) {
-        return EXIT_TROUBLE;
+        return EXIT_ERROR;
     }
     if (!request.on_cuda) {
         return verify(&request, &cpu_backend);
     }
     const struct backend *gpu = cuda_backend_open();
-    int status = gpu ? verify(&request, gpu) : EXIT_TROUBLE;
+    int status = gpu ? verify(&request, gpu) : EXIT_ERROR;
     cuda_backend_close(gpu);
     return status;
 }

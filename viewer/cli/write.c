@@ -12,8 +12,8 @@
 static int run_write(int argc, char **argv) {
     pid_t owner = argc == 2 ? (pid_t)strtol(argv[1], NULL, 10) : 0;
     if (owner <= 0) {
-        tell("`opsum write` is for the preloaded library; use `opsum record`");
-        return EXIT_TROUBLE;
+        print_error("`opsum write` is for the preloaded library; use `opsum record`");
+        return EXIT_ERROR;
     }
     struct record_request request;
     struct spool *spool =

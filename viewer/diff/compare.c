@@ -182,10 +182,10 @@ static void compare_processes(struct comparison *comparison, const struct proces
     window_close(&pass.window);
 }
 
-static const struct process *only_leader(const struct roster *roster) {
+static const struct process *only_leader(const struct process_list *process_list) {
     const struct process *leader = NULL;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        const struct process *process = &roster->processes.items[i];
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        const struct process *process = &process_list->processes.items[i];
         if (!process->is_worker && leader) {
             return NULL;
         }
@@ -198,9 +198,9 @@ static const struct process *only_leader(const struct roster *roster) {
  * or a launcher's rank 0 against a plain run. */
 static const struct process *counterpart(const struct comparison *comparison, int side,
                                          const struct process *process) {
-    const struct roster *other = comparison->rosters[!side];
-    const struct process *found = roster_find(other, process->role);
-    if (found || process != only_leader(comparison->rosters[side])) {
+    const struct process_list *other = comparison->process_lists[!side];
+    const struct process *found = process_list_find(other, process->role);
+    if (found || process != only_leader(comparison->process_lists[side])) {
         return found;
     }
     return only_leader(other);
@@ -208,14 +208,14 @@ static const struct process *counterpart(const struct comparison *comparison, in
 
 static void compare_all_processes(struct comparison *comparison) {
     struct workload work = {0};
-    for (int64_t i = 0; i < comparison->rosters[SIDE_A]->processes.count; i++) {
-        const struct process *process = &comparison->rosters[SIDE_A]->processes.items[i];
+    for (int64_t i = 0; i < comparison->process_lists[SIDE_A]->processes.count; i++) {
+        const struct process *process = &comparison->process_lists[SIDE_A]->processes.items[i];
         work.total += process->end_id - process->first_id;
     }
     for (int s = 0; s < SIDES; s++) {
-        const struct roster *roster = comparison->rosters[s];
-        for (int64_t i = 0; i < roster->processes.count; i++) {
-            const struct process *own = &roster->processes.items[i];
+        const struct process_list *process_list = comparison->process_lists[s];
+        for (int64_t i = 0; i < process_list->processes.count; i++) {
+            const struct process *own = &process_list->processes.items[i];
             const struct process *other = counterpart(comparison, s, own);
             if (!other && (!own->is_worker || own->trains)) {
                 add_sentence(comparison->gaps, "%c lacks the process \"%s\"", 'A' + !s, own->role);
@@ -243,9 +243,10 @@ static void acquit_collectives(struct comparison *comparison) {
     comparison->born_in_collectives = 0;
 }
 
-bool compare_runs(const struct roster *a, const struct roster *b,
+bool compare_runs(const struct process_list *a, const struct process_list *b,
                   const struct compare_options *options, struct comparison *comparison) {
-    *comparison = (struct comparison){.rosters = {a, b}, .options = *options, .gaps = json_array()};
+    *comparison =
+        (struct comparison){.process_lists = {a, b}, .options = *options, .gaps = json_array()};
     if (!digests_are_comparable(a->run, b->run) || !has_ops(a) || !has_ops(b)) {
         return false;
     }

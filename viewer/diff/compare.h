@@ -22,7 +22,7 @@ struct compare_options {
 };
 
 struct comparison {
-    const struct roster *rosters[SIDES];
+    const struct process_list *process_lists[SIDES];
     struct compare_options options;
     enum verdict verdict;
     int64_t paired;
@@ -41,7 +41,7 @@ struct comparison {
 
 /* False, after a report, for runs that are damaged, cannot be compared or share nothing. Free the
  * comparison either way. */
-bool compare_runs(const struct roster *a, const struct roster *b,
+bool compare_runs(const struct process_list *a, const struct process_list *b,
                   const struct compare_options *options, struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 

@@ -141,7 +141,7 @@ int likeness(const struct window *window, const struct slot *a, const struct slo
     const struct traced_op *x = a->op;
     const struct traced_op *y = b->op;
     /* Nothing tells what a reorder of a bare library moves, but the op that reads its result. */
-    if ((x->traits & OP_COPIES) && x->site.layer == LAYER_ONEDNN) {
+    if ((x->traits & OP_COPIES) && layer_info(x->site.layer)->has_anonymous_copies) {
         return 0;
     }
     bool same_line = x->site.line == y->site.line;

@@ -59,7 +59,7 @@ static bool read_op(struct side *side) {
         struct traced_op *op = reader_next(side->reader);
         side->drained = !op;
         if (op && is_comparable(op)) {
-            if (op->traits & OP_ROAMS) {
+            if (op->traits & OP_ANY_THREAD) {
                 op->site = (struct site_keys){.name = op->site.name, .phase = PHASE_OTHER};
             }
             count_steps(side, op);

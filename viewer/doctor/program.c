@@ -70,7 +70,7 @@ char *find_program(char *const *command) {
     for (int depth = 0;; depth++) {
         char *path = search_path(name);
         if (!path) {
-            tell("there is no program '%s' to run; check its name and PATH", name);
+            print_error("there is no program '%s' to run; check its name and PATH", name);
         }
         free(name);
         bool follows = path && !is_python(path) && depth < MAX_INTERPRETERS;

@@ -85,8 +85,8 @@ bool export_npy(const struct export *export) {
         return FAIL("no tensors were captured; record again with --capture GLOB");
     }
     if (ok && counts.without_data > 0) {
-        tell("left out %" PRId64 " tensor%s whose values were not captured", counts.without_data,
-             plural(counts.without_data));
+        print_error("left out %" PRId64 " tensor%s whose values were not captured",
+                    counts.without_data, plural(counts.without_data));
     }
     return ok;
 }

@@ -149,9 +149,10 @@ bool export_paddle_md5(const struct export *export) {
         write_op(export, process->store, sqlite3_column_int64(row, 0), &counts);
     }
     if (counts.gapped > 0) {
-        tell("left out %" PRId64 " sliced or expanded view%s, for which Paddle hashes memory that "
-             "is not the view's",
-             counts.gapped, plural(counts.gapped));
+        print_error("left out %" PRId64
+                    " sliced or expanded view%s, for which Paddle hashes memory that "
+                    "is not the view's",
+                    counts.gapped, plural(counts.gapped));
     }
     return counts.written > 0 || !store_ok(process->store) ||
            FAIL("no outputs of Paddle ops were captured; record again with --capture '*'");

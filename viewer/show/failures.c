@@ -7,10 +7,10 @@ EMBED(failures_sql, "viewer/show/failures.sql");
 
 enum { MAX_FAILURES = 20 };
 
-void add_failed_checks(json_t *checks, const struct roster *roster, const char *run) {
+void add_failed_checks(json_t *checks, const struct process_list *process_list, const char *run) {
     int64_t room = MAX_FAILURES;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        const struct process *process = &roster->processes.items[i];
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        const struct process *process = &process_list->processes.items[i];
         struct store *store = process->store;
         sqlite3_stmt *row = store_query(store, failures_sql, "failed", "iii", process->first_id,
                                         process->end_id, room);

@@ -129,16 +129,17 @@ static json_t *find_in_process(const struct process *process, const struct uid *
 }
 
 /* Workers are searched only if no other process has the uid. */
-static json_t *find_once(const struct roster *roster, const struct uid *uid) {
+static json_t *find_once(const struct process_list *process_list, const struct uid *uid) {
     json_t *found = NULL;
     for (int workers = 0; workers <= 1 && !found; workers++) {
-        for (int64_t i = 0; i < roster->processes.count; i++) {
-            const struct process *process = &roster->processes.items[i];
+        for (int64_t i = 0; i < process_list->processes.count; i++) {
+            const struct process *process = &process_list->processes.items[i];
             json_t *here = process->is_worker == workers ? find_in_process(process, uid) : NULL;
             if (here && found) {
-                tell("several processes of %s have %s; choose one with --rank or --process, which "
-                     "`opsum show` lists",
-                     roster->run->path, uid->text);
+                print_error(
+                    "several processes of %s have %s; choose one with --rank or --process, which "
+                    "`opsum show` lists",
+                    process_list->run->path, uid->text);
                 json_decref(here);
                 json_decref(found);
                 return NULL;
@@ -146,20 +147,20 @@ static json_t *find_once(const struct roster *roster, const struct uid *uid) {
             found = here ? here : found;
         }
     }
-    if (!found && run_ok(roster->run)) {
-        tell("%s has no %s; take a uid from `opsum diff`, or from the `ops` view",
-             roster->run->path, uid->text);
+    if (!found && run_ok(process_list->run)) {
+        print_error("%s has no %s; take a uid from `opsum diff`, or from the `ops` view",
+                    process_list->run->path, uid->text);
     }
     return found;
 }
 
-json_t *look_up_uid(const struct roster *roster, const char *text) {
+json_t *look_up_uid(const struct process_list *process_list, const char *text) {
     struct uid uid = {.text = text};
     bool ok =
         parse_uid(text, &uid) ||
         FAIL("'%s' is not a uid; an op's looks like 3/addmm#12, and a tensor's like 3/addmm#12.0",
              text);
-    json_t *found = ok ? find_once(roster, &uid) : NULL;
+    json_t *found = ok ? find_once(process_list, &uid) : NULL;
     free(uid.stem);
     return found;
 }

@@ -180,7 +180,8 @@ static bool is_better(const struct hunt *hunt, const struct hunt *best) {
     return a->collective != b->collective ? b->collective : a->start_ns < b->start_ns;
 }
 
-static void explain_hunt(json_t *document, const struct roster *roster, const struct hunt *hunt) {
+static void explain_hunt(json_t *document, const struct process_list *process_list,
+                         const struct hunt *hunt) {
     const struct carrier *source = source_of(hunt);
     struct store *store = hunt->process->store;
     json_t *path = member(document, "path");
@@ -193,8 +194,8 @@ static void explain_hunt(json_t *document, const struct roster *roster, const st
         harmless += earlier->from == NONE;
     }
     json_t *op = describe_op_fully(store, source->op_id);
-    json_array_append_new(member(document, "next"),
-                          advise_on_op("To see the op alone:", "show", roster, hunt->process, op));
+    json_array_append_new(member(document, "next"), advise_on_op("To see the op alone:", "show",
+                                                                 process_list, hunt->process, op));
     json_object_update_new(document, json_pack("{so ss ss? so sI}", "first", op, "origin",
                                                source->outside_id  ? "outside"
                                                : source->from_mask ? "mask"
@@ -204,12 +205,12 @@ static void explain_hunt(json_t *document, const struct roster *roster, const st
                                                "earlier_harmless", (json_int_t)harmless));
 }
 
-json_t *trace_nan(const struct roster *roster) {
+json_t *trace_nan(const struct process_list *process_list) {
     struct hunt best = {0};
     int64_t masks = 0;
     int64_t unhashed = 0;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        struct hunt hunt = {.process = &roster->processes.items[i]};
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        struct hunt hunt = {.process = &process_list->processes.items[i]};
         run_hunt(&hunt);
         masks += hunt.masks;
         unhashed += hunt.unhashed;
@@ -221,9 +222,9 @@ json_t *trace_nan(const struct roster *roster) {
         json_pack("{ss sn sn sn sn s[] si sI sI s[] s[]}", "kind", "nan", "first", "origin",
                   "reaches", "tensor", "path", "earlier_harmless", 0, "masks", (json_int_t)masks,
                   "unhashed", (json_int_t)unhashed, "incomplete", "next");
-    add_gaps(member(document, "incomplete"), roster, "the run");
+    add_gaps(member(document, "incomplete"), process_list, "the run");
     if (source_of(&best)) {
-        explain_hunt(document, roster, &best);
+        explain_hunt(document, process_list, &best);
     }
     free(best.carriers.items);
     return document;

@@ -121,23 +121,23 @@ static json_t *advise_on_run(const json_t *document, const struct run *run) {
     return next;
 }
 
-json_t *summarise_run(const struct roster *roster) {
+json_t *summarise_run(const struct process_list *process_list) {
     json_t *document = json_pack("{ss so s{} s[] s[] s[] si si s{}}", "kind", "run", "run",
-                                 json_from_text(roster->run->path), "meta", "commands", "processes",
-                                 "notices", "ops", 0, "tensors", 0, "checks");
+                                 json_from_text(process_list->run->path), "meta", "commands",
+                                 "processes", "notices", "ops", 0, "tensors", 0, "checks");
     json_t *names = json_object();
     json_t *costs = json_object();
-    add_files(document, roster->run);
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        const struct process *process = &roster->processes.items[i];
+    add_files(document, process_list->run);
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        const struct process *process = &process_list->processes.items[i];
         json_t *summary = summarise_process(process);
         add_integer(document, "ops", member_integer(summary, "ops"));
         json_array_append_new(member(document, "processes"), summary);
-        progress_show("reading", 3 * i + 1, 3 * roster->processes.count);
+        progress_show("reading", 3 * i + 1, 3 * process_list->processes.count);
         add_counts(document, process, "tensors");
         add_counts(member(document, "checks"), process, "checks");
         add_groups(names, process, "names");
-        progress_show("reading", 3 * i + 2, 3 * roster->processes.count);
+        progress_show("reading", 3 * i + 2, 3 * process_list->processes.count);
         add_groups(costs, process, "costliest");
     }
     progress_end();
@@ -147,6 +147,6 @@ json_t *summarise_run(const struct roster *roster) {
     }
     json_object_set_new(document, "names", ranked(names, "count", INT64_MAX));
     json_object_set_new(document, "costliest", ranked(costs, "bytes", COSTLIEST_KEPT));
-    json_object_set_new(document, "next", advise_on_run(document, roster->run));
+    json_object_set_new(document, "next", advise_on_run(document, process_list->run));
     return document;
 }

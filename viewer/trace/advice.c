@@ -22,13 +22,14 @@ json_t *advise_on_path(const char *why, const char *verb, const char *path, cons
 }
 
 /* " --rank R --process ID", as far as it takes to single out `process`. */
-static char *process_options(const struct roster *roster, const struct process *process) {
+static char *process_options(const struct process_list *process_list,
+                             const struct process *process) {
     bool alone_in_rank = true;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        const struct process *other = &roster->processes.items[i];
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        const struct process *other = &process_list->processes.items[i];
         alone_in_rank &= other == process || other->rank != process->rank;
     }
-    if (roster->processes.count == 1 && process->rank == NO_RANK && !process->is_worker) {
+    if (process_list->processes.count == 1 && process->rank == NO_RANK && !process->is_worker) {
         return copy_text("");
     }
     if (process->rank == NO_RANK) {
@@ -39,13 +40,13 @@ static char *process_options(const struct roster *roster, const struct process *
                : format_text(" --rank %" PRId64 " --process %" PRId64, process->rank, process->id);
 }
 
-json_t *advise_on_op(const char *why, const char *verb, const struct roster *roster,
+json_t *advise_on_op(const char *why, const char *verb, const struct process_list *process_list,
                      const struct process *process, const json_t *op) {
     char *uid = shell_word(member_text(op, "uid", ""));
-    char *options = process_options(roster, process);
+    char *options = process_options(process_list, process);
     char *rest =
         format_text(" %s%s%s", uid, options, strcmp(verb, "repro") == 0 ? " -o repro" : "");
-    json_t *advice = advise_on_path(why, verb, roster->run->path, rest);
+    json_t *advice = advise_on_path(why, verb, process_list->run->path, rest);
     free(rest);
     free(options);
     free(uid);

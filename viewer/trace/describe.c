@@ -116,3 +116,7 @@ json_t *describe_environment(const struct process *process) {
     }
     return environment;
 }
+
+const struct layer_info *layer_of(const json_t *op) {
+    return layer_info(layer_from_name(member_text(op, "layer", NULL)));
+}

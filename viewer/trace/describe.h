@@ -3,6 +3,7 @@
 #ifndef OPSUM_VIEWER_TRACE_DESCRIBE_H
 #define OPSUM_VIEWER_TRACE_DESCRIBE_H
 
+#include "core/layer.h"
 #include "viewer/trace/process_list.h"
 #include "viewer/util/json.h"
 
@@ -15,5 +16,8 @@ json_t *inner_op_ids(struct store *store, int64_t op_id);
 json_t *describe_tensor(struct store *store, int64_t tensor_id);
 /* What `meta` holds for the process and for its whole recording, by key. */
 json_t *describe_environment(const struct process *process);
+
+/* Of an op that one of these has described. */
+const struct layer_info *layer_of(const json_t *op);
 
 #endif

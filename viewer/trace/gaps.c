@@ -42,11 +42,11 @@ bool digests_are_comparable(const struct run *a, const struct run *b) {
     return all_digest_like(a, a->stores.items[0]) && all_digest_like(b, a->stores.items[0]);
 }
 
-bool has_ops(const struct roster *roster) {
-    return roster->processes.count > 0 ||
+bool has_ops(const struct process_list *process_list) {
+    return process_list->processes.count > 0 ||
            FAIL("nothing to compare: %s holds no ops; `opsum show` lists its notices, and `opsum "
                 "doctor` says what can be traced",
-                roster->run->path);
+                process_list->run->path);
 }
 
 void add_sentence(json_t *sentences, const char *format, ...) {
@@ -95,13 +95,13 @@ static void add_bad_roots(json_t *gaps, struct store *store, const char *name) {
     }
 }
 
-void add_gaps(json_t *gaps, const struct roster *roster, const char *name) {
+void add_gaps(json_t *gaps, const struct process_list *process_list, const char *name) {
     bool ended_badly = false;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        ended_badly |= add_bad_ending(gaps, &roster->processes.items[i], name);
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        ended_badly |= add_bad_ending(gaps, &process_list->processes.items[i], name);
     }
-    for (int64_t i = 0; i < roster->run->stores.count; i++) {
-        struct store *store = roster->run->stores.items[i];
+    for (int64_t i = 0; i < process_list->run->stores.count; i++) {
+        struct store *store = process_list->run->stores.items[i];
         if (!ended_badly) {
             add_bad_roots(gaps, store, name);
         }
@@ -114,9 +114,9 @@ void add_gaps(json_t *gaps, const struct roster *roster, const char *name) {
     }
 }
 
-void add_caveats(json_t *caveats, const struct roster *roster) {
-    for (int64_t i = 0; i < roster->run->stores.count; i++) {
-        struct store *store = roster->run->stores.items[i];
+void add_caveats(json_t *caveats, const struct process_list *process_list) {
+    for (int64_t i = 0; i < process_list->run->stores.count; i++) {
+        struct store *store = process_list->run->stores.items[i];
         char *precision = recording_option(store, "precision");
         if (precision && strcmp(precision, "exact") != 0) {
             add_sentence(caveats, "The digests are of rounded values, so tensors that count as "
@@ -133,8 +133,8 @@ void add_caveats(json_t *caveats, const struct roster *roster) {
                          "itself was not seen.");
         }
     }
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        const struct process *process = &roster->processes.items[i];
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        const struct process *process = &process_list->processes.items[i];
         if (process->filtered || process->steps_chosen) {
             add_sentence(caveats, "--steps, --only or --skip left ops out. What those wrote counts "
                                   "as coming from outside.");

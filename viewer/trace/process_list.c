@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(roster_sql, "viewer/trace/process_list.sql");
+EMBED(process_list_sql, "viewer/trace/process_list.sql");
 
 /* Any process of a file. `traced` is its nearest relative with ops, itself or an ancestor. */
 struct relative {
@@ -19,7 +19,7 @@ struct family {
 };
 
 char *recording_option(struct store *store, const char *key) {
-    sqlite3_stmt *row = store_query(store, roster_sql, "option", "t", key);
+    sqlite3_stmt *row = store_query(store, process_list_sql, "option", "t", key);
     char *value = store_next(store, row) ? copy_text(column_text(row, 0)) : NULL;
     sqlite3_reset(row);
     return value;
@@ -32,10 +32,10 @@ static bool has_option(struct store *store, const char *key) {
     return has;
 }
 
-const struct process *roster_find(const struct roster *roster, const char *role) {
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        if (strcmp(roster->processes.items[i].role, role) == 0) {
-            return &roster->processes.items[i];
+const struct process *process_list_find(const struct process_list *process_list, const char *role) {
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        if (strcmp(process_list->processes.items[i].role, role) == 0) {
+            return &process_list->processes.items[i];
         }
     }
     return NULL;
@@ -51,11 +51,11 @@ static int64_t traced_ancestor(const struct family *family, int64_t parent_id) {
 }
 
 /* Takes `stem`, and adds the ordinal among the roles that begin with it. */
-static char *numbered_role(const struct roster *roster, char *stem, bool is_worker) {
+static char *numbered_role(const struct process_list *process_list, char *stem, bool is_worker) {
     size_t length = strlen(stem);
     int64_t number = 1;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        const char *role = roster->processes.items[i].role;
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        const char *role = process_list->processes.items[i].role;
         number += strncmp(role, stem, length) == 0 &&
                   (!role[length] || (role[length] == ' ' && !strchr(role + length, ',')));
     }
@@ -67,23 +67,24 @@ static char *numbered_role(const struct roster *roster, char *stem, bool is_work
     return role;
 }
 
-static void add_process(struct roster *roster, struct process process, int64_t ancestor) {
-    const struct process *parent = ancestor < 0 ? NULL : &roster->processes.items[ancestor];
+static void add_process(struct process_list *process_list, struct process process,
+                        int64_t ancestor) {
+    const struct process *parent = ancestor < 0 ? NULL : &process_list->processes.items[ancestor];
     process.is_worker = ancestor >= 0 && (process.rank == NO_RANK || process.rank == parent->rank);
     char *stem = process.is_worker         ? format_text("%s, worker", parent->role)
                  : process.rank == NO_RANK ? copy_text("main")
                                            : format_text("rank %" PRId64, process.rank);
-    process.is_namesake = roster_find(roster, stem) != NULL;
-    process.role = numbered_role(roster, stem, process.is_worker);
-    *APPEND(roster->processes) = process;
+    process.is_namesake = process_list_find(process_list, stem) != NULL;
+    process.role = numbered_role(process_list, stem, process.is_worker);
+    *APPEND(process_list->processes) = process;
 }
 
-static void read_store(struct roster *roster, struct store *store) {
+static void read_store(struct process_list *process_list, struct store *store) {
     struct process process = {.store = store,
                               .filtered = has_option(store, "only") || has_option(store, "skip"),
                               .steps_chosen = has_option(store, "steps")};
     struct family family = {0};
-    sqlite3_stmt *row = store_query(store, roster_sql, "processes", "");
+    sqlite3_stmt *row = store_query(store, process_list_sql, "processes", "");
     while (store_next(store, row)) {
         const char *ending = column_text(row, 4);
         int64_t last_id = sqlite3_column_int64(row, 6);
@@ -96,25 +97,25 @@ static void read_store(struct roster *roster, struct store *store) {
         int64_t traced = traced_ancestor(&family, sqlite3_column_int64(row, 1));
         if (process.first_id > 0 && last_id >= process.first_id && last_id < INT64_MAX) {
             process.end_id = last_id + 1;
-            add_process(roster, process, traced);
-            traced = roster->processes.count - 1;
+            add_process(process_list, process, traced);
+            traced = process_list->processes.count - 1;
         }
         *APPEND(family.members) = (struct relative){process.id, traced};
     }
     free(family.members.items);
 }
 
-bool roster_read(const struct run *run, struct roster *roster) {
-    *roster = (struct roster){.run = run};
+bool process_list_read(const struct run *run, struct process_list *process_list) {
+    *process_list = (struct process_list){.run = run};
     for (int64_t i = 0; i < run->stores.count && run_ok(run); i++) {
-        read_store(roster, run->stores.items[i]);
+        read_store(process_list, run->stores.items[i]);
     }
     return run_ok(run);
 }
 
-void roster_free(struct roster *roster) {
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        free(roster->processes.items[i].role);
+void process_list_free(struct process_list *process_list) {
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        free(process_list->processes.items[i].role);
     }
-    free(roster->processes.items);
+    free(process_list->processes.items);
 }

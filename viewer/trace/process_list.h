@@ -22,16 +22,16 @@ struct process {
     char ending[12];          /* "" while it runs */
 };
 
-struct roster {
+struct process_list {
     const struct run *run;
     ARRAY(struct process) processes; /* by file, then in the order in which they started */
 };
 
 /* Returns run_ok. Free the roster either way. */
-bool roster_read(const struct run *run, struct roster *roster);
-void roster_free(struct roster *roster);
+bool process_list_read(const struct run *run, struct process_list *process_list);
+void process_list_free(struct process_list *process_list);
 /* NULL if no process has that role. */
-const struct process *roster_find(const struct roster *roster, const char *role);
+const struct process *process_list_find(const struct process_list *process_list, const char *role);
 /* A value of `meta` that holds for the whole file, or NULL. The caller frees it. */
 char *recording_option(struct store *store, const char *key);
 

@@ -10,7 +10,7 @@ char *installed_library(const char *name) {
     static const char *const folders[] = {"../lib", BINDIR_TO_LIBDIR};
     char *program = realpath("/proc/self/exe", NULL);
     if (!program) {
-        tell("cannot find this program's own folder; mount /proc");
+        print_error("cannot find this program's own folder; mount /proc");
         return NULL;
     }
     *strrchr(program, '/') = '\0';
@@ -21,7 +21,7 @@ char *installed_library(const char *name) {
         free(path);
     }
     if (!found) {
-        tell("%s/%s/%s is missing; install opsum again", program, BINDIR_TO_LIBDIR, name);
+        print_error("%s/%s/%s is missing; install opsum again", program, BINDIR_TO_LIBDIR, name);
     }
     free(program);
     return found;

@@ -133,7 +133,8 @@ bool bundle_write(const char *folder, const struct process *process, int64_t op_
         json_object_set_new(op, "check", check_again(capture));
         char *text = json_dumps(op, JSON_INDENT(1) | JSON_ENSURE_ASCII);
         ok = write_text(folder, "op.json", text, "\n") &&
-             (call->layer != LAYER_TORCH || write_text(folder, "repro.py", repro_script, ""));
+             (!layer_info(call->layer)->has_repro_script ||
+              write_text(folder, "repro.py", repro_script, ""));
         free(text);
     }
     json_decref(op);

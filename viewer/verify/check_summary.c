@@ -17,7 +17,7 @@ EMBED(survey_sql, "viewer/verify/check_summary.sql");
 enum candidate_column { OP_ID, HAS_DATA, MISSING, STORED_VERDICT, STORED_DETAIL, OP_NAME };
 
 struct survey {
-    const struct roster *roster;
+    const struct process_list *process_list;
     const struct backend *backend;
     int64_t passed, unsupported, random;
     json_t *failures, *next, *gaps;
@@ -81,7 +81,7 @@ static void add_failure(struct survey *survey, const struct process *process, sq
     if (has_data && json_array_size(survey->next) == 0) {
         json_array_append_new(
             survey->next, advise_on_op("To write out the op's inputs for a bug report:", "repro",
-                                       survey->roster, process, op));
+                                       survey->process_list, process, op));
     }
     json_object_del(op, "check");
     json_object_set_new(outcome, "captured", json_boolean(has_data));
@@ -158,22 +158,22 @@ static json_t *document_of(const struct survey *survey) {
                      survey->gaps, "next", survey->next);
 }
 
-json_t *survey_checks(const struct roster *roster, const struct backend *backend) {
-    struct survey survey = {.roster = roster,
+json_t *survey_checks(const struct process_list *process_list, const struct backend *backend) {
+    struct survey survey = {.process_list = process_list,
                             .backend = backend,
                             .failures = json_array(),
                             .next = json_array(),
                             .gaps = json_array(),
                             .unsupported_by_cause = json_object()};
-    for (int64_t i = 0; i < roster->run->stores.count; i++) {
-        struct store *store = roster->run->stores.items[i];
+    for (int64_t i = 0; i < process_list->run->stores.count; i++) {
+        struct store *store = process_list->run->stores.items[i];
         survey.all_bytes += store_integer(
             store, store_query(store, survey_sql, "captured bytes", "ii", (int64_t)0, INT64_MAX));
     }
-    add_gaps(survey.gaps, roster, "the run");
-    bool ok = run_ok(roster->run);
-    for (int64_t i = 0; ok && i < roster->processes.count; i++) {
-        ok = survey_process(&survey, &roster->processes.items[i]);
+    add_gaps(survey.gaps, process_list, "the run");
+    bool ok = run_ok(process_list->run);
+    for (int64_t i = 0; ok && i < process_list->processes.count; i++) {
+        ok = survey_process(&survey, &process_list->processes.items[i]);
     }
     progress_end();
     json_t *document = ok ? document_of(&survey) : NULL;

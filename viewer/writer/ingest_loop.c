@@ -107,7 +107,7 @@ static bool is_spent(const struct feed *feed) { return feed->ended && !feed_has_
 /* From here on the job only counts what it loses, and pump_close tries to say so in the trace. */
 static void give_up(struct pump *pump) {
     if (!pump->failed) {
-        tell("recording has stopped, and the job goes on");
+        print_error("recording has stopped, and the job goes on");
     }
     pump->spool->control->stopped = STOP_WRITE_FAILED;
     pump->failed = true;

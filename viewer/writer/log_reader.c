@@ -123,7 +123,7 @@ void feed_drain(struct feed *feed, struct store *store, struct control *control)
             feed->damaged = true;
         } else if (header.type == RECORD_OP_BEGIN && room_in_trace(store, control) <= 0) {
             control->stopped = STOP_SIZE_LIMIT;
-            tell("%s has reached --max-size; the job goes on unrecorded", store_path(store));
+            print_error("%s has reached --max-size; the job goes on unrecorded", store_path(store));
         } else {
             feed->damaged = !take_record(feed, store, control, header.type,
                                          (struct cursor){(char *)body, header.size, false});

@@ -21,7 +21,8 @@ static bool expand_variable(const char *pattern, const char **at, FILE *out) {
     if (value) {
         fputs(value, out);
     } else {
-        tell("%s: the variable %s is not set; set it, or take it out of the path", pattern, name);
+        print_error("%s: the variable %s is not set; set it, or take it out of the path", pattern,
+                    name);
     }
     free(name);
     *at = end;
@@ -52,7 +53,7 @@ static char *absolute(char *path) {
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
     if (!*name || (stat(path, &file) == 0 && !S_ISREG(file.st_mode))) {
-        tell("'%s' is a folder or a device; name a file, as in run.db", path);
+        print_error("'%s' is a folder or a device; name a file, as in run.db", path);
         return NULL;
     }
     char *folder = format_text("%.*s.", (int)(name - path), path);
@@ -63,7 +64,7 @@ static char *absolute(char *path) {
     char *real = realpath(folder, NULL);
     char *result = real ? format_text("%s/%s", real[1] ? real : "", name) : NULL;
     if (!real) {
-        tell("cannot use the folder of %s: %s; choose another path", path, strerror(errno));
+        print_error("cannot use the folder of %s: %s; choose another path", path, strerror(errno));
     }
     free(real);
     free(folder);

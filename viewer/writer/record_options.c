@@ -219,7 +219,7 @@ static bool apply_variable(struct record_request *request, const struct option *
         accepted = parse(request, option->val, value);
     }
     if (accepted) {
-        tell("%s cannot be '%.200s'; give %s", name, value, accepted);
+        print_error("%s cannot be '%.200s'; give %s", name, value, accepted);
     }
     free(name);
     return !accepted;

@@ -191,7 +191,7 @@ static enum claim claim_name(const struct spool *spool, bool force) {
     if (errno == EEXIST && !force) {
         return CLAIM_TAKEN;
     }
-    tell("cannot write %s: %s; choose another path", spool->trace, strerror(errno));
+    print_error("cannot write %s: %s; choose another path", spool->trace, strerror(errno));
     return CLAIM_FAILED;
 }
 
@@ -203,7 +203,7 @@ static struct spool *claim_spool(const char *path, bool force, enum naming namin
         enum claim claim = claim_name(spool, force);
         if (claim == CLAIM_MADE) {
             if (number) {
-                tell("%s exists, so this run goes to %s", path, spool->trace);
+                print_error("%s exists, so this run goes to %s", path, spool->trace);
             }
             return spool;
         }
@@ -215,7 +215,7 @@ static struct spool *claim_spool(const char *path, bool force, enum naming namin
             break;
         }
     }
-    tell("%s exists; choose another name, or replace it with --force", path);
+    print_error("%s exists; choose another name, or replace it with --force", path);
     return NULL;
 }
 

@@ -8,9 +8,10 @@
 #include <string.h>
 
 json_t *advise_diff(const char *why, const struct comparison *comparison, const char *options) {
-    char *b = shell_word(comparison->rosters[SIDE_B]->run->path);
+    char *b = shell_word(comparison->process_lists[SIDE_B]->run->path);
     char *rest = format_text(" %s%s%s", b, *options ? " " : "", options);
-    json_t *advice = advise_on_path(why, "diff", comparison->rosters[SIDE_A]->run->path, rest);
+    json_t *advice =
+        advise_on_path(why, "diff", comparison->process_lists[SIDE_A]->run->path, rest);
     free(rest);
     free(b);
     return advice;
@@ -80,10 +81,10 @@ static void advise_on_kernel(json_t *next, const struct comparison *comparison,
         json_array_append_new(next, advise_capture(comparison, document));
     } else if (strcmp(blame, "neither") != 0) {
         int s = strcmp(blame, "a") == 0 ? SIDE_A : SIDE_B;
-        json_array_append_new(next,
-                              advise_on_op("To write a script that reruns this op alone:", "repro",
-                                           comparison->rosters[s], comparison->first.processes[s],
-                                           member(first, s == SIDE_A ? "a" : "b")));
+        json_array_append_new(
+            next, advise_on_op("To write a script that reruns this op alone:", "repro",
+                               comparison->process_lists[s], comparison->first.processes[s],
+                               member(first, s == SIDE_A ? "a" : "b")));
     }
 }
 
@@ -110,7 +111,7 @@ static void advise_on_divergence(json_t *next, const struct comparison *comparis
         int s = difference->ops[SIDE_B] ? SIDE_B : SIDE_A;
         json_array_append_new(
             next, advise_on_op("To see the op, with where its inputs came from:", "show",
-                               comparison->rosters[s], difference->processes[s],
+                               comparison->process_lists[s], difference->processes[s],
                                member(first, s == SIDE_A ? "a" : "b")));
     }
 }
@@ -122,7 +123,7 @@ json_t *advise(const struct comparison *comparison, const json_t *document) {
     } else if (comparison->verdict == VERDICT_INCOMPLETE) {
         json_t *advice = new_advice("To see how each run ended:");
         for (int s = 0; s < SIDES; s++) {
-            char *path = shell_word(comparison->rosters[s]->run->path);
+            char *path = shell_word(comparison->process_lists[s]->run->path);
             with_command(advice, format_text("opsum show %s", path));
             free(path);
         }

@@ -15,10 +15,6 @@ json_t *json_from_distance(double distance) {
     return isfinite(distance) ? json_real(distance) : json_null();
 }
 
-static bool is_of_layer(const json_t *op, enum layer layer) {
-    return layer_from_name(member_text(op, "layer", NULL)) == layer;
-}
-
 static const char *cause_sentence(const struct difference *difference, const json_t *op) {
     static const char *const sentences[] = {
         [CAUSE_CONTROL_FLOW] = "Only one run has this op, and it changed a value that both use.",
@@ -28,17 +24,8 @@ static const char *cause_sentence(const struct difference *difference, const jso
         [CAUSE_RANDOM] = "The op drew other random numbers: look at the seeds, and at what drew "
                          "from the generator before it.",
         [CAUSE_OP] = "The same inputs and arguments gave another result: the kernel did it."};
-    if (difference->opaque && is_of_layer(op, LAYER_CUDA)) {
-        return "The value comes from a CUDA graph, or from a kernel that the job launched itself: "
-               "record without graphs, or look at that kernel.";
-    }
-    if (difference->opaque && is_of_layer(op, LAYER_PADDLE)) {
-        return "The value comes from code that opsum cannot see inside: record without to_static "
-               "to see its ops.";
-    }
     if (difference->opaque) {
-        return "The value comes from compiled code, which opsum cannot see inside: record with "
-               "TORCH_COMPILE_DISABLE=1 to see its ops.";
+        return layer_of(op)->opaque_advice;
     }
     if (difference->collective && difference->cause == CAUSE_OP) {
         return "A collective gave another result, and no recorded rank differs before it: the "
@@ -141,7 +128,7 @@ static json_t *explain_environments(const struct comparison *comparison) {
     for (int s = 0; s < SIDES; s++) {
         const struct process *process = comparison->first.processes[s];
         environments[s] =
-            describe_environment(process ? process : comparison->rosters[s]->processes.items);
+            describe_environment(process ? process : comparison->process_lists[s]->processes.items);
         for (int64_t i = 0; i < COUNT_OF(options); i++) {
             json_object_del(environments[s], options[i]);
         }
@@ -154,16 +141,16 @@ static json_t *explain_environments(const struct comparison *comparison) {
 
 json_t *explain_comparison(const struct comparison *comparison) {
     json_t *caveats = json_array();
-    add_caveats(caveats, comparison->rosters[SIDE_A]);
-    add_caveats(caveats, comparison->rosters[SIDE_B]);
+    add_caveats(caveats, comparison->process_lists[SIDE_A]);
+    add_caveats(caveats, comparison->process_lists[SIDE_B]);
     double tolerance = comparison->options.tolerance;
     bool passed_over =
         comparison->earliest.readers[SIDE_A] && comparison->earliest.cause == CAUSE_NONE;
     json_t *document = json_pack(
         "{ss so so sI sI sI sI sI sI so so so so so so so so}", "verdict",
         verdict_word(comparison->verdict), "run_a",
-        json_from_text(comparison->rosters[SIDE_A]->run->path), "run_b",
-        json_from_text(comparison->rosters[SIDE_B]->run->path), "compared",
+        json_from_text(comparison->process_lists[SIDE_A]->run->path), "run_b",
+        json_from_text(comparison->process_lists[SIDE_B]->run->path), "compared",
         (json_int_t)comparison->compared, "only_in_a", (json_int_t)comparison->only_in[SIDE_A],
         "only_in_b", (json_int_t)comparison->only_in[SIDE_B], "differing",
         (json_int_t)comparison->differing, "born", (json_int_t)comparison->born,

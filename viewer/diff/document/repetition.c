@@ -55,24 +55,24 @@ static void add_comparison(struct repetition *repetition, const struct compariso
         add_sentence(repetition->gaps, "with run 1 as A and run %d as B: %s", number,
                      json_string_value(gap));
     }
-    add_caveats(repetition->caveats, comparison->rosters[SIDE_A]);
-    add_caveats(repetition->caveats, comparison->rosters[SIDE_B]);
+    add_caveats(repetition->caveats, comparison->process_lists[SIDE_A]);
+    add_caveats(repetition->caveats, comparison->process_lists[SIDE_B]);
 }
 
-static bool add_run(struct repetition *repetition, const struct roster *first, const char *path,
-                    int number) {
+static bool add_run(struct repetition *repetition, const struct process_list *first,
+                    const char *path, int number) {
     struct run *run = run_open(path);
-    struct roster roster = {0};
+    struct process_list process_list = {0};
     struct comparison comparison = {0};
     struct compare_options options = {.tolerance = -1, .all = true};
-    bool ok =
-        run && roster_read(run, &roster) && compare_runs(first, &roster, &options, &comparison);
+    bool ok = run && process_list_read(run, &process_list) &&
+              compare_runs(first, &process_list, &options, &comparison);
     if (ok) {
         add_comparison(repetition, &comparison, number);
     }
     ok = ok && run_ok(run) && run_ok(first->run);
     comparison_free(&comparison);
-    roster_free(&roster);
+    process_list_free(&process_list);
     run_close(run);
     return ok;
 }
@@ -85,15 +85,15 @@ json_t *compare_repetitions(char *const *paths, const int *exit_statuses, int co
                                     .caveats = json_array(),
                                     .next = json_array()};
     struct run *first = run_open(paths[0]);
-    struct roster roster = {0};
-    bool ok = first && roster_read(first, &roster);
+    struct process_list process_list = {0};
+    bool ok = first && process_list_read(first, &process_list);
     for (int i = 0; ok && i < count; i++) {
         if (exit_statuses[i] != 0) {
             add_sentence(repetition.gaps, "run %d exited with status %d", i + 1, exit_statuses[i]);
         }
-        ok = i == 0 || add_run(&repetition, &roster, paths[i], i + 1);
+        ok = i == 0 || add_run(&repetition, &process_list, paths[i], i + 1);
     }
-    roster_free(&roster);
+    process_list_free(&process_list);
     run_close(first);
     json_decref(repetition.places);
     bool failed = json_array_size(repetition.gaps) > 0 && repetition.verdict < VERDICT_INCOMPLETE;

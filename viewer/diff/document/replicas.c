@@ -19,7 +19,7 @@ struct shared_read {
 };
 
 struct replicas {
-    const struct roster *roster;
+    const struct process_list *process_list;
     ARRAY(struct rank) ranks;
     ARRAY(struct shared_read) shared; /* in the order of reading */
     int64_t compared, parameters;
@@ -150,7 +150,7 @@ static void explain_split(struct replicas *replicas, const struct shared_read *s
                   describe_tensor(ranks[SIDE_B]->process->store, reads[SIDE_B]->tensor_id)));
     json_array_append_new(replicas->next,
                           advise_on_op("To see the op, with where its inputs came from:", "show",
-                                       replicas->roster, blamed, op));
+                                       replicas->process_list, blamed, op));
     json_decref(op);
 }
 
@@ -227,8 +227,8 @@ static bool is_replica(const struct process *process) {
 
 static void add_left_out(struct replicas *replicas) {
     int64_t highest = 0;
-    for (int64_t i = 0; i < replicas->roster->processes.count; i++) {
-        const struct process *process = &replicas->roster->processes.items[i];
+    for (int64_t i = 0; i < replicas->process_list->processes.count; i++) {
+        const struct process *process = &replicas->process_list->processes.items[i];
         highest = process->rank > highest ? process->rank : highest;
         if (process->trains && process->rank != NO_RANK && !is_replica(process)) {
             add_sentence(replicas->gaps,
@@ -244,9 +244,9 @@ static void add_left_out(struct replicas *replicas) {
 }
 
 static bool open_ranks(struct replicas *replicas) {
-    const struct roster *roster = replicas->roster;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        const struct process *process = &roster->processes.items[i];
+    const struct process_list *process_list = replicas->process_list;
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        const struct process *process = &process_list->processes.items[i];
         if (is_replica(process)) {
             rank_open(APPEND(replicas->ranks), process);
         }
@@ -254,18 +254,20 @@ static bool open_ranks(struct replicas *replicas) {
     return replicas->ranks.count > 1 ||
            FAIL("%s holds fewer than two ranks; record a distributed job, and put the files of all "
                 "its hosts in one folder",
-                roster->run->path);
+                process_list->run->path);
 }
 
-json_t *compare_replicas(const struct roster *roster, enum verdict *verdict) {
-    struct replicas replicas = {
-        .roster = roster, .gaps = json_array(), .caveats = json_array(), .next = json_array()};
-    bool ok = digests_are_comparable(roster->run, roster->run) && open_ranks(&replicas);
+json_t *compare_replicas(const struct process_list *process_list, enum verdict *verdict) {
+    struct replicas replicas = {.process_list = process_list,
+                                .gaps = json_array(),
+                                .caveats = json_array(),
+                                .next = json_array()};
+    bool ok = digests_are_comparable(process_list->run, process_list->run) && open_ranks(&replicas);
     if (ok) {
         compare_steps(&replicas);
-        add_gaps(replicas.gaps, roster, "the run");
+        add_gaps(replicas.gaps, process_list, "the run");
         add_left_out(&replicas);
-        add_caveats(replicas.caveats, roster);
+        add_caveats(replicas.caveats, process_list);
     }
     *verdict = replicas.first                   ? VERDICT_DIVERGED
                : json_array_size(replicas.gaps) ? VERDICT_INCOMPLETE
@@ -280,11 +282,11 @@ json_t *compare_replicas(const struct roster *roster, enum verdict *verdict) {
     }
     free(replicas.ranks.items);
     free(replicas.shared.items);
-    if (ok && run_ok(roster->run) &&
+    if (ok && run_ok(process_list->run) &&
         (replicas.compared > 0 ||
          FAIL("nothing to compare: no parameter in %s was equal on all ranks in the first step and "
               "read in a later one; record at least two steps of a job that replicates its model",
-              roster->run->path))) {
+              process_list->run->path))) {
         return document;
     }
     json_decref(document);

@@ -65,34 +65,35 @@ static bool write_page(FILE *file, void *data) {
 
 bool write_comparison_html(const char *path, const struct comparison *comparison,
                            json_t *document) {
-    const struct roster *const *rosters = comparison->rosters;
+    const struct process_list *const *process_lists = comparison->process_lists;
     json_t *checks = json_array();
-    add_failed_checks(checks, rosters[SIDE_A], "A");
-    add_failed_checks(checks, rosters[SIDE_B], "B");
+    add_failed_checks(checks, process_lists[SIDE_A], "A");
+    add_failed_checks(checks, process_lists[SIDE_B], "B");
     json_t *shown = json_copy(document);
     json_object_del(shown, "all"); /* unbounded; the op table marks the births that it holds */
     json_t *data = json_pack("{so so so}", "diff", shown, "atlas", chart_comparison(comparison),
                              "checks", checks);
-    bool ok = run_ok(rosters[SIDE_A]->run) && run_ok(rosters[SIDE_B]->run) &&
+    bool ok = run_ok(process_lists[SIDE_A]->run) && run_ok(process_lists[SIDE_B]->run) &&
               write_whole_file(path, write_page, data);
     json_decref(data);
     return ok;
 }
 
-bool write_run_html(const char *path, const struct roster *roster, json_t *document) {
+bool write_run_html(const char *path, const struct process_list *process_list, json_t *document) {
     const char *kind = member_text(document, "kind", "");
-    json_t *summary = strcmp(kind, "run") == 0 ? json_incref(document) : summarise_run(roster);
+    json_t *summary =
+        strcmp(kind, "run") == 0 ? json_incref(document) : summarise_run(process_list);
     json_t *nan = strcmp(kind, "nan") == 0                  ? json_incref(document)
-                  : member_integer(summary, "with_nan") > 0 ? trace_nan(roster)
+                  : member_integer(summary, "with_nan") > 0 ? trace_nan(process_list)
                                                             : NULL;
     json_t *focus = strcmp(kind, "op") == 0 ? document : member(document, "producer");
     focus = focus ? focus : json_array_get(member(document, "ops"), 0);
     focus = focus ? focus : member(nan, "first");
     json_t *checks = json_array();
-    add_failed_checks(checks, roster, NULL);
+    add_failed_checks(checks, process_list, NULL);
     json_t *data = json_pack("{so so? sO? so so}", "run", summary, "nan", nan, "focus", focus,
-                             "atlas", chart_run(roster, focus), "checks", checks);
-    bool ok = run_ok(roster->run) && write_whole_file(path, write_page, data);
+                             "atlas", chart_run(process_list, focus), "checks", checks);
+    bool ok = run_ok(process_list->run) && write_whole_file(path, write_page, data);
     json_decref(data);
     return ok;
 }

@@ -11,6 +11,6 @@ bool html_path_is_usable(const char *path);
 
 bool write_comparison_html(const char *path, const struct comparison *comparison, json_t *document);
 /* `document` is any of `show`'s. */
-bool write_run_html(const char *path, const struct roster *roster, json_t *document);
+bool write_run_html(const char *path, const struct process_list *process_list, json_t *document);
 
 #endif

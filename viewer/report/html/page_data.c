@@ -261,10 +261,12 @@ static void observe(void *context, const struct window *window, int side, const 
     }
 }
 
-static struct atlas open_atlas(const struct roster *roster, int64_t total, bool compares) {
+static struct atlas open_atlas(const struct process_list *process_list, int64_t total,
+                               bool compares) {
     double ids = 0;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        ids += (double)(roster->processes.items[i].end_id - roster->processes.items[i].first_id);
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        ids += (double)(process_list->processes.items[i].end_id -
+                        process_list->processes.items[i].first_id);
     }
     return (struct atlas){.compares = compares,
                           .total = total,
@@ -303,7 +305,7 @@ static void focus_on(struct atlas *atlas, const struct difference *difference, i
 
 json_t *chart_comparison(const struct comparison *comparison) {
     int64_t total = comparison->paired + comparison->only_in[SIDE_A] + comparison->only_in[SIDE_B];
-    struct atlas atlas = open_atlas(comparison->rosters[SIDE_A], total, true);
+    struct atlas atlas = open_atlas(comparison->process_lists[SIDE_A], total, true);
     focus_on(&atlas, &comparison->first, NEAR_FIRST);
     focus_on(&atlas, &comparison->earliest, NEAR_AMPLIFIER);
     for (int64_t i = 0; i < comparison->amplifiers.count; i++) {
@@ -312,7 +314,8 @@ json_t *chart_comparison(const struct comparison *comparison) {
     struct compare_options options = {
         .tolerance = comparison->options.tolerance, .observe = observe, .context = &atlas};
     struct comparison again;
-    compare_runs(comparison->rosters[SIDE_A], comparison->rosters[SIDE_B], &options, &again);
+    compare_runs(comparison->process_lists[SIDE_A], comparison->process_lists[SIDE_B], &options,
+                 &again);
     comparison_free(&again);
     return close_atlas(&atlas);
 }
@@ -339,18 +342,18 @@ static void chart_process(struct atlas *atlas, const struct process *process, co
     window_close(&window);
 }
 
-json_t *chart_run(const struct roster *roster, const json_t *focus) {
+json_t *chart_run(const struct process_list *process_list, const json_t *focus) {
     int64_t total = 0;
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        const struct process *process = &roster->processes.items[i];
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        const struct process *process = &process_list->processes.items[i];
         total +=
             store_integer(process->store,
                           store_query(process->store, atlas_sql, "count", "iii", process->first_id,
                                       process->end_id, (int64_t)(OP_VIEW | OP_ALLOCATES)));
     }
-    struct atlas atlas = open_atlas(roster, total, false);
-    for (int64_t i = 0; i < roster->processes.count; i++) {
-        chart_process(&atlas, &roster->processes.items[i], focus);
+    struct atlas atlas = open_atlas(process_list, total, false);
+    for (int64_t i = 0; i < process_list->processes.count; i++) {
+        chart_process(&atlas, &process_list->processes.items[i], focus);
     }
     progress_end();
     return close_atlas(&atlas);

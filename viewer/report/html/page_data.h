@@ -10,6 +10,6 @@
 /* Plots distances. It compares the runs once more, now that it knows where to look. */
 json_t *chart_comparison(const struct comparison *comparison);
 /* Plots the norms of outputs. `focus` is a described op of interest, or NULL. */
-json_t *chart_run(const struct roster *roster, const json_t *focus);
+json_t *chart_run(const struct process_list *process_list, const json_t *focus);
 
 #endif

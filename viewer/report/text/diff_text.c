@@ -1,6 +1,7 @@
 #include "viewer/report/text/diff_text.h"
 
 #include "viewer/report/text/phrases.h"
+#include "viewer/trace/describe.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -123,9 +124,8 @@ static void print_layouts(const json_t *first) {
 
 static void print_implementations(const json_t *first) {
     const json_t *inner = member(first, "inner");
-    /* A Paddle op's `impl` holds the names of its tensors. */
     if (member(first, "a") && member(first, "b") && members_differ(first, "impl") &&
-        !is(member(first, "a"), "layer", "paddle")) {
+        !layer_of(member(first, "a"))->impl_names_the_call) {
         print_field("kernel", "implementation %s", both_members(first, "impl").text);
     }
     for (int i = 0; inner && i < 2; i++) {

@@ -1,5 +1,6 @@
 #include "viewer/report/text/show_text.h"
 
+#include "core/layer.h"
 #include "core/memory.h"
 #include "viewer/report/text/phrases.h"
 
@@ -225,7 +226,7 @@ static void print_process(const json_t *process) {
 
 static void print_setting(const json_t *run) {
     static const char *const options[] = {"hash", "precision", "steps", "only", "skip", "capture"};
-    static const char *const facts[] = {"cpu", "threads", "python", "torch", "paddle", "onednn"};
+    static const char *const facts[] = {"cpu", "threads", "python"};
     FOR_ITEMS(command, member(run, "commands")) {
         print_field(
             "command", "%s (%s)",
@@ -235,9 +236,13 @@ static void print_setting(const json_t *run) {
     for (int64_t i = 0; i < COUNT_OF(options); i++) {
         print_optional(options[i], member(run, "meta"), options[i]);
     }
+    const json_t *environment = member(json_array_get(member(run, "processes"), 0), "environment");
     for (int64_t i = 0; i < COUNT_OF(facts); i++) {
-        print_optional(facts[i], member(json_array_get(member(run, "processes"), 0), "environment"),
-                       facts[i]);
+        print_optional(facts[i], environment, facts[i]);
+    }
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        const struct layer_info *info = layer_info((enum layer)layer);
+        print_optional(info->name, environment, info->version_key);
     }
 }
 

@@ -1,4 +1,5 @@
 libcommon_a_SOURCES += \
+	core/debug.c core/debug.h \
 	core/dtype.c core/dtype.h \
 	core/element.h \
 	core/elf.c core/elf.h \

@@ -9,3 +9,18 @@ libhost_a_SOURCES += \
 EMBEDDED += \
 	store/batch.sql store/captures.sql store/checks.sql store/ingest.sql store/reader.sql \
 	store/schema.sql store/store.sql
+
+# The viewer runs these by name, and knows only the columns of their results.
+EMBEDDED += \
+	store/queries/capture_intake.sql \
+	store/queries/check_summary.sql \
+	store/queries/describe.sql \
+	store/queries/export.sql \
+	store/queries/gaps.sql \
+	store/queries/lookup.sql \
+	store/queries/nan.sql \
+	store/queries/page_data.sql \
+	store/queries/process_list.sql \
+	store/queries/processes.sql \
+	store/queries/rank_reads.sql \
+	store/queries/summary.sql

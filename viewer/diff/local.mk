@@ -8,9 +8,6 @@ libhost_a_SOURCES += \
 	viewer/diff/values.c viewer/diff/values.h \
 	viewer/diff/window.c viewer/diff/window.h
 
-EMBEDDED += \
-	viewer/diff/rank_reads.sql
-
 BENCHMARKS += bench-diff
 .PHONY: bench-diff
 bench-diff: all

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-EMBED(rank_reads_sql, "viewer/diff/rank_reads.sql");
+EMBED(rank_reads_sql, "store/queries/rank_reads.sql");
 
 enum { CACHE_BITS = 10 }; /* small, for there may be hundreds of ranks */
 

@@ -6,6 +6,3 @@ libhost_a_SOURCES += \
 	viewer/export/paddle_md5.c \
 	viewer/export/perfetto.c \
 	viewer/export/reading.c
-
-EMBEDDED += \
-	viewer/export/export.sql

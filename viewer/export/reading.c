@@ -4,7 +4,7 @@
 #include "core/embed.h"
 #include "core/utf8.h"
 
-EMBED(export_sql, "viewer/export/export.sql");
+EMBED(export_sql, "store/queries/export.sql");
 
 sqlite3_stmt *export_query(const struct exported_process *process, const char *name, int64_t step) {
     return store_query(process->store, export_sql, name, "iii", process->first_op, process->last_op,

@@ -6,7 +6,4 @@ libhost_a_SOURCES += \
 	viewer/show/summary.c
 
 EMBEDDED += \
-	viewer/show/failures.sql \
-	viewer/show/lookup.sql \
-	viewer/show/nan.sql \
-	viewer/show/summary.sql
+	viewer/show/failures.sql

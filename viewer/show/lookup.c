@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(lookup_sql, "viewer/show/lookup.sql");
+EMBED(lookup_sql, "store/queries/lookup.sql");
 
 /* STEP/STEM#NUMBER, then .N or .inN for a tensor. */
 struct uid {

@@ -11,7 +11,7 @@
 
 #include <stdlib.h>
 
-EMBED(nan_sql, "viewer/show/nan.sql");
+EMBED(nan_sql, "store/queries/nan.sql");
 
 enum { CACHE_BITS = 14, SCALAR_BYTES = 8, NONE = -1, MAX_PATH = 10000 };
 

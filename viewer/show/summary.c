@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-EMBED(summary_sql, "viewer/show/summary.sql");
+EMBED(summary_sql, "store/queries/summary.sql");
 
 enum { COSTLIEST_KEPT = 10 };
 

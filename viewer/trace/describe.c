@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-EMBED(describe_sql, "viewer/trace/describe.sql");
+EMBED(describe_sql, "store/queries/describe.sql");
 
 enum { MAX_SOURCE_BYTES = 16 << 20, MAX_SOURCE_LINE = 300 };
 

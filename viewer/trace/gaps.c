@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(limits_sql, "viewer/trace/gaps.sql");
+EMBED(limits_sql, "store/queries/gaps.sql");
 
 enum { MAX_SENTENCE = 4096 };
 

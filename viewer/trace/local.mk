@@ -4,8 +4,3 @@ libhost_a_SOURCES += \
 	viewer/trace/gaps.c viewer/trace/gaps.h \
 	viewer/trace/process_list.c viewer/trace/process_list.h \
 	viewer/trace/run.c viewer/trace/run.h
-
-EMBEDDED += \
-	viewer/trace/describe.sql \
-	viewer/trace/gaps.sql \
-	viewer/trace/process_list.sql

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(process_list_sql, "viewer/trace/process_list.sql");
+EMBED(process_list_sql, "store/queries/process_list.sql");
 
 /* Any process of a file. `traced` is its nearest relative with ops, itself or an ancestor. */
 struct relative {

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(survey_sql, "viewer/verify/check_summary.sql");
+EMBED(survey_sql, "store/queries/check_summary.sql");
 
 enum candidate_column { OP_ID, HAS_DATA, MISSING, STORED_VERDICT, STORED_DETAIL, OP_NAME };
 

@@ -4,7 +4,6 @@ libhost_a_SOURCES += \
 	viewer/verify/reference_blame.c viewer/verify/reference_blame.h
 
 EMBEDDED += \
-	viewer/verify/check_summary.sql \
 	viewer/verify/repro.py viewer/verify/repro.sql
 
 BENCHMARKS += bench-verify

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-EMBED(intake_sql, "viewer/writer/capture_intake.sql");
+EMBED(intake_sql, "store/queries/capture_intake.sql");
 
 static bool keep_data(struct store *store, const struct intake *intake) {
     if (intake->missing) {

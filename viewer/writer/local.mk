@@ -14,6 +14,4 @@ libhost_a_SOURCES += \
 	viewer/writer/writer.c viewer/writer/writer.h
 
 EMBEDDED += \
-	viewer/writer/capture_intake.sql \
-	viewer/writer/log_reader.sql \
-	viewer/writer/processes.sql
+	viewer/writer/log_reader.sql

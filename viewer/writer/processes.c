@@ -11,7 +11,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-EMBED(processes_sql, "viewer/writer/processes.sql");
+EMBED(processes_sql, "store/queries/processes.sql");
 
 #define WRITE(...) store_run(store, store_query(store, processes_sql, __VA_ARGS__))
 

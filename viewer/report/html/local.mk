@@ -6,7 +6,6 @@ EMBEDDED += \
 	viewer/report/html/common.js \
 	viewer/report/html/ops.js \
 	viewer/report/html/page.css viewer/report/html/page.html viewer/report/html/page.js \
-	viewer/report/html/page_data.sql \
 	viewer/report/html/plot.js
 
 BENCHMARKS += bench-report

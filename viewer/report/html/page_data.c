@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(atlas_sql, "viewer/report/html/page_data.sql");
+EMBED(atlas_sql, "store/queries/page_data.sql");
 
 enum {
     WHOLE_RUN_OPS = 6000, /* a run up to this size is shown op by op */

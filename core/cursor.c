@@ -7,7 +7,9 @@
 #include <string.h>
 
 void *cursor_take(struct cursor *cursor, size_t size) {
-    cursor->bad |= size > cursor->left;
+    if (size > cursor->left) {
+        cursor->bad = true;
+    }
     if (cursor->bad) {
         return NULL;
     }
@@ -29,10 +31,14 @@ const char *cursor_text(struct cursor *cursor) {
 }
 
 const int64_t *cursor_shape(struct cursor *cursor, int ndim) {
-    cursor->bad |= ndim < 0 || ndim > TENSOR_MAX_DIMS;
+    if (ndim < 0 || ndim > TENSOR_MAX_DIMS) {
+        cursor->bad = true;
+    }
     const int64_t *shape = cursor_take(cursor, (size_t)ndim * sizeof *shape);
     for (int dim = 0; shape && dim < ndim; dim++) {
-        cursor->bad |= shape[dim] < 0;
+        if (shape[dim] < 0) {
+            cursor->bad = true;
+        }
     }
     return cursor->bad ? NULL : shape;
 }
@@ -41,7 +47,9 @@ int64_t checked_bytes(const int64_t *shape, int ndim, int64_t element_size) {
     int64_t bytes = element_size;
     bool overflows = false;
     for (int dim = 0; dim < ndim; dim++) {
-        overflows |= __builtin_mul_overflow(bytes, shape[dim], &bytes);
+        if (__builtin_mul_overflow(bytes, shape[dim], &bytes)) {
+            overflows = true;
+        }
     }
     return overflows ? -1 : bytes;
 }

@@ -44,7 +44,11 @@ struct extent tensor_extent(const struct tensor *tensor) {
             return (struct extent){0, 0};
         }
         int64_t last = tensor_offset_along(tensor, dim, tensor->shape[dim] - 1);
-        *(last < 0 ? &elements.begin : &elements.end) += last;
+        if (last < 0) {
+            elements.begin += last;
+        } else {
+            elements.end += last;
+        }
     }
     int64_t size = dtype_size(tensor->dtype);
     return (struct extent){elements.begin * size, elements.end * size};

@@ -8,7 +8,7 @@
 
 enum { TENSOR_MAX_DIMS = 64, TENSOR_MAX_BLOCKS = 12 };
 
-/* The layout of memory that was hashed with whatever a framework's allocator had left round the
+/* The layout of memory that was hashed with whatever a framework's allocator had left around the
  * tensor. Two such digests can differ between good runs. */
 #define PADDED_LAYOUT "whole block"
 

@@ -1,8 +1,9 @@
-/* What the shim's centre offers to a layer (PyTorch, Paddle, oneDNN, CUDA).
+/* What the recorder offers to a layer (PyTorch, Paddle, oneDNN, CUDA).
  *
- * A layer only translates: it describes each op and its tensors. The centre gives out uids, applies
- * the record options, ties inputs to their producers, hashes, captures and logs. It is a table of
- * functions so that a C++ adapter, built later and loaded on its own, needs no exported symbols.
+ * A layer only translates: it describes each op and its tensors. The recorder gives out uids,
+ * applies the record options, links inputs to their producers, hashes, captures and logs. It is a
+ * table of functions so that a C++ adapter, built later and loaded on its own, needs no exported
+ * symbols.
  *
  * Every function is safe on any thread, keeps errno, and borrows its arguments only for the call
  * unless it says otherwise. Begin and end calls nest, per thread. One op goes like this:
@@ -21,9 +22,10 @@
 #include "core/record.h"
 #include "core/summary.h"
 #include "kernels/digest/digest.h"
+#include "shim/support/json.h"
 
 /* Where the job's own code stood. NULL and 0 for what is unknown. */
-struct place {
+struct source_location {
     const char *module, *file;
     int line;
     bool is_tuning; /* a compiler is timing kernels, to choose one: this is not the job's work */
@@ -48,7 +50,7 @@ struct storage_class {
 };
 
 /* The allocation that a tensor is a view of. Without a key, tensors are told apart by address
- * alone: every input is then hashed, and tied to a producer only if the digests agree. */
+ * alone: every input is then hashed, and linked to a producer only if the digests agree. */
 struct storage {
     const void *key;
     const struct storage_class *type;
@@ -57,11 +59,11 @@ struct storage {
 };
 
 enum operand_flag {
-    OPERAND_GARBAGE = 1 << 0, /* holds bytes that nothing initialised: never hashed */
-    OPERAND_FRESH = 1 << 1,   /* output: uninitialised memory, as from `empty`; not listed */
-    OPERAND_ADOPTED = 1 << 2, /* output: filled by untraced code just now; not listed */
-    OPERAND_PARTIAL = 1 << 3, /* output: only some of its elements were written */
-    OPERAND_PENDING = 1 << 4, /* output: still being written; hashed when it is first read */
+    OPERAND_UNINITIALIZED = 1 << 0, /* holds bytes that nothing initialised: never hashed */
+    OPERAND_FRESH = 1 << 1,         /* output: uninitialised memory, as from `empty`; not listed */
+    OPERAND_ADOPTED = 1 << 2,       /* output: filled by untraced code just now; not listed */
+    OPERAND_PARTIAL = 1 << 3,       /* output: only some of its elements were written */
+    OPERAND_PENDING = 1 << 4,       /* output: still being written; hashed when it is first read */
 };
 
 struct shim_operand {
@@ -88,7 +90,7 @@ struct device_class {
     /* Starts all that this thread has asked for: an op's inputs at `run`, its outputs at `end`. */
     void (*launch)(void);
     /* Hears of every output, hashed or not. May be NULL. */
-    void (*written)(const struct shim_operand *operand, bool holds_garbage);
+    void (*written)(const struct shim_operand *operand, bool holds_uninitialized);
     /* As digest_stream. May wait for the stream. */
     const char *(*stream)(const struct shim_operand *operand,
                           bool (*sink)(void *context, const void *bytes, int64_t size),
@@ -99,8 +101,8 @@ struct device_class {
 
 struct shim_op;
 
-struct centre {
-    /* False when this process is not recorded, or no longer, and while the centre itself is at
+struct recorder {
+    /* False when this process is not recorded, or no longer, and while the recorder itself is at
      * work on this thread: pass the call straight on. */
     bool (*active)(void);
     /* Whether --capture was given. */
@@ -129,10 +131,10 @@ struct centre {
     /* The call that the user made. Only the outermost counts. `name` must outlive the call. */
     void (*api_begin)(const char *name);
     void (*api_end)(void);
-    /* Ties the grad node known as (`group`, `key`) to the op that last ended on this thread,
-     * unless it is tied already. Keys in one group should be consecutive. */
+    /* Links the grad node known as (`group`, `key`) to the op that last ended on this thread,
+     * unless it is linked already. Keys in one group should be consecutive. */
     void (*node_created)(uint64_t group, uint64_t key);
-    /* A key that was never tied is fine: the node then has no forward op. */
+    /* A key that was never linked is fine: the node then has no forward op. */
     void (*node_begin)(const char *name, uint64_t group, uint64_t key);
     void (*node_end)(void);
     /* The step rises when the outermost one ends. */
@@ -153,17 +155,15 @@ struct centre {
     void (*meta)(const char *key, const char *value);
 
     /* Each of these keeps its argument. */
-    void (*set_locator)(void (*locate)(struct place *place));
+    void (*set_locator)(void (*locate)(struct source_location *place));
     void (*set_workers)(struct digest_workers (*lend)(void));
     void (*set_device)(enum device_kind kind, const struct device_class *device);
     /* Answers device_class.digest, with a summary or with the reason why there is none. */
     void (*summarised)(uint64_t ticket, const struct summary *summary, const char *unhashed);
 
-    /* Writes a JSON number that reads back as `value`, with a point or an exponent, or else
-     * "nan", "inf" or "-inf" in quotes. Whatever the locale. Returns its length. */
-    int (*format_double)(double value, char text[32]);
+    const struct json_writer *json;
 };
 
-extern const struct centre centre;
+extern const struct recorder recorder;
 
 #endif

@@ -4,7 +4,8 @@ SHIM_EXPORT_LISTS += shim/exports.txt
 nobase_dist_adapter_DATA += \
 	core/dtype.h core/layer.h core/op.h core/record.h core/summary.h core/tensor.h \
 	kernels/digest/digest.h \
-	shim/support/build-adapter shim/layer.h shim/support/linkage.hpp
+	shim/support/build-adapter shim/layer.h \
+	shim/support/json.h shim/support/json.hpp shim/support/linkage.hpp
 
 all-local: $(nobase_dist_adapter_DATA:%=lib/opsum/%)
 lib/opsum/%: $(srcdir)/%
@@ -28,6 +29,10 @@ lib_libopsum_so_LDADD = libcommon.a $(CRYPTO_STATIC_LIBS) $(CUDA_SHIM_LIBS) -ldl
 lib_libopsum_so_LDFLAGS = -shared -Wl,--version-script=shim/exports.map \
 	-Wl,--as-needed,--gc-sections,-z,now,-z,nodelete
 EXTRA_lib_libopsum_so_DEPENDENCIES = shim/exports.map
+
+check_PROGRAMS += tests/fake_layer
+tests_fake_layer_SOURCES = tests/shim/fake_layer.c $(SHIM_FILES)
+tests_fake_layer_LDADD = $(lib_libopsum_so_LDADD)
 
 # The node has no name: a named version would silently end interception.
 shim/exports.map: $(SHIM_EXPORT_LISTS)

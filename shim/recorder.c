@@ -8,7 +8,6 @@
 #include "shim/record/log_writer.h"
 #include "shim/record/scopes.h"
 #include "shim/record/stacks.h"
-#include "shim/support/number.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -17,7 +16,7 @@
 
 static bool active(void) {
     const struct thread *thread = thread_peek();
-    if (!recording || journal_exited() || (thread && thread->busy)) {
+    if (!recording || log_exited() || (thread && thread->busy)) {
         return false;
     }
     return scope_step() <= recording->options.last_step;
@@ -36,9 +35,9 @@ static bool inside_region(void) {
 }
 
 static void mute_cuda(bool mute) {
-    VISIT(visit);
-    if (visit.thread) {
-        visit.thread->cuda_muted = mute;
+    REENTRANCY_GUARD(guard);
+    if (guard.thread) {
+        guard.thread->cuda_muted = mute;
     }
 }
 
@@ -79,7 +78,8 @@ static bool is_chosen(struct shim_op *op, const struct shim_op *parent,
                             matches(&options->only, labels));
 }
 
-static void situate(struct shim_op *op, const struct shim_op *parent, const struct thread *thread) {
+static void locate_op(struct shim_op *op, const struct shim_op *parent,
+                      const struct thread *thread) {
     const struct open_node *node = scope_node(thread);
     if (parent) {
         op->phase = parent->phase;
@@ -114,24 +114,24 @@ static void record_begin(struct shim_op *op, const struct shim_op *parent, struc
                          const struct stack *stack) {
     const struct open_node *node = scope_node(thread);
     /* Such ops count apart and with the main thread, so that timing changes no uid. */
-    bool roams = op->traits & OP_ANY_THREAD;
-    bool has_api = thread->api_depth > 0 && !roams;
-    thread_join_lane(thread, roams);
+    bool on_any_thread = op->traits & OP_ANY_THREAD;
+    bool has_api = thread->api_depth > 0 && !on_any_thread;
+    thread_join_uid_counters(thread, on_any_thread);
     if (has_api && thread->api.number < 0) {
         thread->api = thread_count_name(thread, "api.", thread->api.name);
     }
-    struct counted_name name =
-        thread_count_name(thread, roams ? "hook." : layer_info(op->layer)->uid_prefix, op->name);
+    struct counted_name name = thread_count_name(
+        thread, on_any_thread ? "hook." : layer_info(op->layer)->uid_prefix, op->name);
     if (!parent) {
         scope_keep_place(&op->place);
     }
     struct labels labels = {op->name, name.stem, op->place.module, thread->step, name.number};
-    op->id = is_chosen(op, parent, &labels) ? journal_new_op() : 0;
+    op->id = is_chosen(op, parent, &labels) ? log_new_op() : 0;
     if (!op->id) {
         return;
     }
     struct site_record site = {
-        .thread = thread->lane->ordinal, .layer = op->layer, .phase = op->phase};
+        .thread = thread->uid_counters->ordinal, .layer = op->layer, .phase = op->phase};
     struct op_begin_record record = {
         .op = op->id,
         .site = scope_site(site, &name, has_api ? &thread->api : NULL, &op->place),
@@ -144,17 +144,17 @@ static void record_begin(struct shim_op *op, const struct shim_op *parent, struc
     if (is_under_region(op, parent, thread)) {
         record.parent = thread->region_op;
     }
-    journal_write(RECORD_OP_BEGIN, &record, sizeof record, NULL, 0);
+    log_write(RECORD_OP_BEGIN, &record, sizeof record, NULL, 0);
 }
 
 static struct shim_op *begin(const struct op_head *head) {
     if (!active()) {
         return NULL;
     }
-    VISIT(visit);
-    struct thread *thread = visit.thread;
+    REENTRANCY_GUARD(guard);
+    struct thread *thread = guard.thread;
     if (!thread || thread->op_depth == MAX_OPEN_OPS) {
-        centre.notice(NOTICE_LOST, "ops were nested too deeply, or memory ran out");
+        recorder.notice(NOTICE_LOST, "ops were nested too deeply, or memory ran out");
         return NULL;
     }
     if (layer_info(head->layer)->is_device && thread->cuda_muted) {
@@ -164,27 +164,32 @@ static struct shim_op *begin(const struct op_head *head) {
     const struct shim_op *parent = thread->op_depth > 1 ? op - 1 : NULL;
     *op = (struct shim_op){
         .name = head->name, .layer = head->layer, .phase = head->phase, .traits = head->traits};
-    thread->step = parent || thread->api_depth ? thread->step : scope_step();
+    if (!parent && !thread->api_depth) {
+        thread->step = scope_step();
+    }
     if (!scope_step_is_chosen(thread->step)) {
-        journal_lock();
-        thread_join_lane(thread, op->traits & OP_ANY_THREAD);
-        journal_unlock();
+        log_lock();
+        thread_join_uid_counters(thread, op->traits & OP_ANY_THREAD);
+        log_unlock();
         return op;
     }
-    situate(op, parent, thread);
+    locate_op(op, parent, thread);
     /* A digest would spoil the timing, and so could change which kernel the job gets. */
     if (op->is_tuning) {
-        centre.notice(NOTICE_INFO, "ops that a compiler ran to time its kernels are not recorded");
+        recorder.notice(NOTICE_INFO,
+                        "ops that a compiler ran to time its kernels are not recorded");
         return op;
     }
     const struct stack *stack = recording->options.stacks ? stack_take() : NULL;
-    journal_lock();
+    log_lock();
     record_begin(op, parent, thread, stack);
-    journal_unlock();
+    log_unlock();
     stack_free(stack);
     bool is_inner = (parent && parent->id) || is_under_region(op, parent, thread);
     op->hashed = op->id && (!is_inner || recording->options.inner || op->keep);
-    op->traits |= op->hashed ? 0 : OP_UNHASHED;
+    if (!op->hashed) {
+        op->traits |= OP_UNHASHED;
+    }
     op->capturing = op->hashed && (op->keep || recording->options.verify) &&
                     !(op->traits & (OP_VIEW | OP_ALLOCATES));
     return op;
@@ -196,8 +201,8 @@ static bool hashes(const struct shim_op *op) { return op && op->hashed; }
 
 static void input(struct shim_op *op, const struct shim_operand *operand) {
     if (op) {
-        VISIT(visit);
-        bool readable = input_link(op, operand, visit.thread->region_depth > 0);
+        REENTRANCY_GUARD(guard);
+        bool readable = input_link(op, operand, guard.thread->region_depth > 0);
         capture_input(op, operand, readable);
         op->input_count++;
         storages_release();
@@ -217,8 +222,8 @@ static void run(struct shim_op *op, const char *attrs, const char *impl) {
     if (!recorded(op)) {
         return;
     }
-    VISIT(visit);
-    hashing_launch(visit.thread);
+    REENTRANCY_GUARD(guard);
+    hashing_launch(guard.thread);
     char spare[48];
     attrs = within_limit(attrs, spare, sizeof spare);
     bool is_first_call = !op->start_ns;
@@ -226,11 +231,11 @@ static void run(struct shim_op *op, const char *attrs, const char *impl) {
         capture_decide(op, attrs, impl);
         op->start_ns = monotonic_ns();
     }
-    journal_lock();
-    struct op_run_record record = {op->id, journal_text(attrs), journal_text(impl),
+    log_lock();
+    struct op_run_record record = {op->id, log_text(attrs), log_text(impl),
                                    op->start_ns - recording->started_ns};
-    journal_write(RECORD_OP_RUN, &record, sizeof record, NULL, 0);
-    journal_unlock();
+    log_write(RECORD_OP_RUN, &record, sizeof record, NULL, 0);
+    log_unlock();
 }
 
 /* An op's duration leaves out the hashing of its outputs. */
@@ -242,7 +247,7 @@ static void stop_clock(struct shim_op *op) {
 
 static void output(struct shim_op *op, const struct shim_operand *operand) {
     if (op) {
-        VISIT(visit);
+        REENTRANCY_GUARD(guard);
         stop_clock(op);
         if (operand->flags & (OPERAND_FRESH | OPERAND_ADOPTED)) {
             output_reset(operand);
@@ -258,17 +263,17 @@ static void end(struct shim_op *op, uint32_t traits) {
     if (!op) {
         return;
     }
-    VISIT(visit);
-    struct thread *thread = visit.thread;
+    REENTRANCY_GUARD(guard);
+    struct thread *thread = guard.thread;
     capture_forget(op);
     stop_clock(op);
     hashing_launch(thread);
     if (op->id) {
         struct op_end_record record = {op->id, op->start_ns ? op->end_ns - op->start_ns : 0,
                                        op->traits | traits};
-        journal_lock();
-        journal_write(RECORD_OP_END, &record, sizeof record, NULL, 0);
-        journal_unlock();
+        log_lock();
+        log_write(RECORD_OP_END, &record, sizeof record, NULL, 0);
+        log_unlock();
     }
     thread->op_depth = (int)(op - thread->ops);
     thread->last_op = op->id;
@@ -283,10 +288,10 @@ static void region_begin(enum layer layer, const char *name) {
     }
     run(op, "{}", NULL);
     end(op, 0);
-    VISIT(visit);
-    if (visit.thread) {
-        visit.thread->region_depth++;
-        visit.thread->region_op = id;
+    REENTRANCY_GUARD(guard);
+    if (guard.thread) {
+        guard.thread->region_depth++;
+        guard.thread->region_op = id;
     }
     scope_cross_region(id);
 }
@@ -307,31 +312,31 @@ static int64_t writer_of(const struct shim_op *op) {
 static void wrote_anywhere(const struct shim_op *op) { scope_cross_region(writer_of(op)); }
 
 static void wrote_storage(const struct shim_op *op, const void *base) {
-    VISIT(visit);
-    journal_lock();
+    REENTRANCY_GUARD(guard);
+    log_lock();
     storages_note_write(base, writer_of(op));
-    journal_unlock();
+    log_unlock();
 }
 
 static void notice(enum notice_kind kind, const char *message) {
     if (recording) {
-        VISIT(visit);
-        journal_lock();
-        journal_notice(kind, message);
-        journal_unlock();
+        REENTRANCY_GUARD(guard);
+        log_lock();
+        log_notice(kind, message);
+        log_unlock();
     }
 }
 
 static void meta(const char *key, const char *value) {
     if (recording) {
-        VISIT(visit);
-        journal_lock();
-        journal_meta(key, value);
-        journal_unlock();
+        REENTRANCY_GUARD(guard);
+        log_lock();
+        log_meta(key, value);
+        log_unlock();
     }
 }
 
-const struct centre centre = {
+const struct recorder recorder = {
     .active = active,
     .captures = captures,
     .inside_op = inside_op,
@@ -361,5 +366,5 @@ const struct centre centre = {
     .set_workers = hashing_set_workers,
     .set_device = hashing_set_device,
     .summarised = late_deliver,
-    .format_double = format_double,
+    .json = &json_writer,
 };

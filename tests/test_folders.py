@@ -29,7 +29,7 @@ RULES = {
     "reference": ["core"],
     "kernels/reference": ["core", "reference"],
     "store": ["core"],
-    "shim/layer.h": ["core", "kernels/digest"],
+    "shim/layer.h": ["core", "kernels/digest", "shim/support"],
     "shim/support": ["core"],
     "shim/record": [*LAYER_BASE, "kernels/digest"],
     "shim/provenance": [*LAYER_BASE, "shim/record"],

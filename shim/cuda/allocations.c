@@ -17,8 +17,10 @@ static atomic_bool has_framework;
 /* Ranges that overlap are equal. */
 static int compare(const void *left, const void *right) {
     const struct allocation *a = left, *b = right;
-    return (a->base >= b->base + (CUdeviceptr)b->size) -
-           (b->base >= a->base + (CUdeviceptr)a->size);
+    if (a->base >= b->base + (CUdeviceptr)b->size) {
+        return 1;
+    }
+    return b->base >= a->base + (CUdeviceptr)a->size ? -1 : 0;
 }
 
 static struct allocation *find_in(void *const *tree, CUdeviceptr base, int64_t size) {
@@ -45,7 +47,9 @@ static void remember(struct allocation facts) {
     void **tree = facts.kind == ALLOCATION_BLOCK ? &from_torch : &from_driver;
     struct allocation *allocation = facts.size > 0 ? malloc(sizeof *allocation) : NULL;
     pthread_rwlock_wrlock(&lock);
-    has_torch |= facts.kind == ALLOCATION_BLOCK;
+    if (facts.kind == ALLOCATION_BLOCK) {
+        has_torch = true;
+    }
     erase_from(tree, facts.base, facts.size);
     if (allocation) {
         *allocation = facts;
@@ -87,7 +91,7 @@ static bool fills_storage(const struct shim_operand *operand) {
            tensor_bytes(&operand->tensor) == operand->storage.size;
 }
 
-int64_t allocations_note_output(const struct shim_operand *operand, bool holds_garbage) {
+int64_t allocations_note_output(const struct shim_operand *operand, bool holds_uninitialized) {
     const struct storage *storage = &operand->storage;
     if (storage->key && !has_framework) {
         has_framework = true;
@@ -96,7 +100,7 @@ int64_t allocations_note_output(const struct shim_operand *operand, bool holds_g
     struct allocation *allocation =
         find_in(has_torch ? &from_torch : &from_driver, (CUdeviceptr)operand->tensor.data, 1);
     int64_t serial = allocation ? allocation->serial : 0;
-    if (allocation && holds_garbage) {
+    if (allocation && holds_uninitialized) {
         allocation->defined_size = 0;
     } else if (allocation) {
         allocation->written = true;

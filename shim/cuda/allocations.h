@@ -38,7 +38,7 @@ struct allocation *allocations_find(CUdeviceptr address, CUcontext context);
 bool allocation_is_padded(const struct allocation *allocation);
 
 /* As device_class.written. Returns the serial of the operand's allocation, or 0. */
-int64_t allocations_note_output(const struct shim_operand *operand, bool holds_garbage);
+int64_t allocations_note_output(const struct shim_operand *operand, bool holds_uninitialized);
 void allocations_forget_context(CUcontext context);
 void allocations_forked(void);
 

@@ -1,5 +1,6 @@
 #include "shim/cuda/attach.h"
 
+#include "core/debug.h"
 #include "kernels/digest/cuda/driver_task.h"
 #include "kernels/digest/cuda/gpu_digest.h"
 #include "shim/cuda/allocations.h"
@@ -31,8 +32,9 @@ static void give_up(const char *reason) {
     char message[512], path[PATH_MAX];
     attachment = ATTACHMENT_GIVEN_UP;
     snprintf(message, sizeof message, "CUDA launches are not traced: %s", reason);
-    centre.notice(find_loaded_library("libc10.so", path) ? NOTICE_INFO : NOTICE_UNATTACHED,
-                  message);
+    DEBUG_LOG("attach", "%s", message);
+    recorder.notice(find_loaded_library("libc10.so", path) ? NOTICE_INFO : NOTICE_UNATTACHED,
+                    message);
 }
 
 void attach_prepare(void) {
@@ -43,7 +45,7 @@ void attach_prepare(void) {
         environment_set(INJECTION_VARIABLE, shim_path);
     }
     if (cuda_settings.launches == LAUNCHES_HELPER) {
-        errand_prefer_helper();
+        driver_task_prefer_helper();
     }
 }
 
@@ -101,7 +103,7 @@ static void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData *data) 
 static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                         const void *data) {
     (void)unused;
-    if (errand_is_running()) {
+    if (driver_task_is_running()) {
         return;
     }
     int saved_errno = errno;
@@ -169,6 +171,9 @@ static void attach(void) {
         give_up(reason);
     } else if (!cuda_driver_open()) {
         give_up("the driver is older than CUDA 12; update it");
+    } else {
+        DEBUG_LOG("attach", "CUDA launches are traced, from %s",
+                  cuda_settings.launches == LAUNCHES_HELPER ? "a helper thread" : "callbacks");
     }
     dlerror();
 }

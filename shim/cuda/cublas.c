@@ -84,7 +84,7 @@ static __attribute__((noinline)) void begin(struct gemm *gemm, const void *real,
         return CUBLAS_STATUS_NOT_INITIALIZED;                                                      \
     }                                                                                              \
     struct gemm gemm = {.name = (label)};                                                          \
-    if (handle && centre.active()) {                                                               \
+    if (handle && recorder.active()) {                                                             \
         begin(&gemm, (const void *)real,                                                           \
               &(struct arguments){handle, transa, transb, m, n, k, alpha, beta, __VA_ARGS__});     \
     }                                                                                              \

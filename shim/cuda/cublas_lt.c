@@ -52,7 +52,7 @@ static void add_bias(const struct getters *get, cublasLtMatmulDesc_t product,
                                  .shape = {gemm->d.rows},
                                  .strides = {1},
                                  .stream = gemm->stream};
-    cuda_op_add(centre.input, gemm->op, &bias);
+    cuda_op_add(recorder.input, gemm->op, &bias);
 }
 
 static void name_algorithm(const struct getters *get, const cublasLtMatmulAlgo_t *algorithm,
@@ -74,8 +74,9 @@ static void read_product(const struct getters *get, cublasLtMatmulDesc_t product
     gemm->compute_type = (cublasComputeType_t)PRODUCT(COMPUTE_TYPE, int32_t);
     if (pointer_mode != CUBLASLT_POINTER_MODE_HOST) {
         gemm->alpha = NULL;
-        gemm->beta =
-            pointer_mode == CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST ? gemm->beta : NULL;
+        if (pointer_mode != CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST) {
+            gemm->beta = NULL;
+        }
     }
 }
 
@@ -132,7 +133,7 @@ EXPORTED cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle,
                         .alpha = alpha,
                         .beta = beta,
                         .stream = stream};
-    if (computeDesc && Adesc && Bdesc && Ddesc && centre.active()) {
+    if (computeDesc && Adesc && Bdesc && Ddesc && recorder.active()) {
         begin(&gemm, (const void *)real, computeDesc,
               (cublasLtMatrixLayout_t[]){Adesc, Bdesc, Cdesc ? Cdesc : Ddesc, Ddesc}, algo);
     }

@@ -60,7 +60,7 @@ static bool add_tensors(const struct execution *execution, bool outputs) {
         if (tensor->is_opaque || execution->pack->overridden) {
             operand.unhashed = "its cuDNN layout is not a plain strided one";
         }
-        cuda_op_add(outputs ? centre.output : centre.input, execution->op, &operand);
+        cuda_op_add(outputs ? recorder.output : recorder.input, execution->op, &operand);
     }
     return complete;
 }
@@ -87,9 +87,9 @@ static void write_settings(const struct facts *plan, struct json *attrs, char *e
 
 static __attribute__((noinline)) void
 begin(struct execution *execution, cudnnBackendDescriptor_t plan, cudnnBackendDescriptor_t pack) {
-    bool outermost = !centre.inside_op();
+    bool outermost = !recorder.inside_op();
     execution->op = cuda_op_begin("cudnnBackendExecute", 0, execution->stream);
-    if (!centre.recorded(execution->op)) {
+    if (!recorder.recorded(execution->op)) {
         return;
     }
     execution->plan = facts_copy(plan);
@@ -101,8 +101,8 @@ begin(struct execution *execution, cudnnBackendDescriptor_t plan, cudnnBackendDe
     if (!add_tensors(execution, false)) {
         json_true(&attrs, "partial");
         if (outermost) {
-            centre.notice(NOTICE_UNHASHED,
-                          "a cuDNN plan has tensors whose roles opsum does not know");
+            recorder.notice(NOTICE_UNHASHED,
+                            "a cuDNN plan has tensors whose roles opsum does not know");
         }
     }
     cuda_op_run(execution->op, &attrs, execution->stream, engine[0] ? engine : NULL);
@@ -118,7 +118,7 @@ EXPORTED cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
     busy = true;
     struct execution execution = {0};
     __typeof__(cudnnGetStream) *get_stream = REAL_FROM(cudnnGetStream, real);
-    if (handle && centre.active() && get_stream &&
+    if (handle && recorder.active() && get_stream &&
         get_stream(handle, &execution.stream) == CUDNN_STATUS_SUCCESS) {
         begin(&execution, executionPlan, variantPack);
     }
@@ -126,7 +126,7 @@ EXPORTED cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
     if (status == CUDNN_STATUS_SUCCESS) {
         add_tensors(&execution, true);
     }
-    centre.end(execution.op, status == CUDNN_STATUS_SUCCESS ? 0 : OP_FAILED);
+    recorder.end(execution.op, status == CUDNN_STATUS_SUCCESS ? 0 : OP_FAILED);
     free(execution.plan);
     free(execution.pack);
     busy = false;

@@ -153,15 +153,23 @@ static void inherit(cudnnBackendDescriptor_t parent, cudnnBackendDescriptor_t ch
         struct fact *fact = add_fact(parent);
         if (fact) {
             *fact = facts->items[i];
-            fact->name = role->name ? role->name : fact->name;
-            fact->is_output |= role->is_output;
-            facts_of(parent)->truncated |= facts->truncated;
+            if (role->name) {
+                fact->name = role->name;
+            }
+            if (role->is_output) {
+                fact->is_output = true;
+            }
+            if (facts->truncated) {
+                facts_of(parent)->truncated = true;
+            }
         }
     }
 }
 
 static void copy_values(struct fact *fact, int64_t *to, int64_t count, const void *values) {
-    fact->is_opaque |= count > TYPED_MAX_DIMS;
+    if (count > TYPED_MAX_DIMS) {
+        fact->is_opaque = true;
+    }
     fact->count = count > TYPED_MAX_DIMS ? 0 : (int)count;
     memcpy(to, values, (size_t)fact->count * sizeof *to);
 }
@@ -183,14 +191,19 @@ static void note_tensor(struct fact *tensor, cudnnBackendAttributeName_t attribu
         break;
     case CUDNN_ATTR_TENSOR_IS_VIRTUAL:
     case CUDNN_ATTR_TENSOR_IS_BY_VALUE:
-        tensor->is_absent |= *(const uint8_t *)values != 0;
+        if (*(const uint8_t *)values != 0) {
+            tensor->is_absent = true;
+        }
         break;
     case CUDNN_ATTR_TENSOR_VECTOR_COUNT:
-        tensor->is_opaque |= *(const int64_t *)values > 1;
+        if (*(const int64_t *)values > 1) {
+            tensor->is_opaque = true;
+        }
         break;
     case CUDNN_ATTR_TENSOR_REORDERING_MODE:
-        tensor->is_opaque |=
-            *(const cudnnBackendTensorReordering_t *)values != CUDNN_TENSOR_REORDERING_NONE;
+        if (*(const cudnnBackendTensorReordering_t *)values != CUDNN_TENSOR_REORDERING_NONE) {
+            tensor->is_opaque = true;
+        }
         break;
     case CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC:
         tensor->is_opaque = true;

@@ -1,5 +1,6 @@
 #include "shim/cuda/cupti_search.h"
 
+#include "core/debug.h"
 #include "shim/cuda/interpose.h"
 #include "shim/support/environment.h"
 
@@ -11,7 +12,9 @@
 static void *open_in(const char *folder, const char *name) {
     char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%s%s", folder, name);
-    return dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    void *cupti = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    DEBUG_LOG("attach", "trying %s: %s", path, cupti ? "loaded" : dlerror());
+    return cupti;
 }
 
 /* Keeps the folder of Python's packages, with a slash, that the first library from one lies in. */

@@ -56,8 +56,9 @@ static struct typed_operand operand_of(const struct gemm *gemm, const char *name
         operand.shape[0] = gemm->batches;
         operand.strides[operand.ndim++] = matrix->batch_stride;
     }
-    int rows = operand.ndim + (matrix->operation != CUBLAS_OP_N);
-    int columns = operand.ndim + (matrix->operation == CUBLAS_OP_N);
+    bool is_transposed = matrix->operation != CUBLAS_OP_N;
+    int rows = is_transposed ? operand.ndim + 1 : operand.ndim;
+    int columns = is_transposed ? operand.ndim : operand.ndim + 1;
     operand.ndim += 2;
     operand.shape[rows] = matrix->rows;
     operand.shape[columns] = matrix->columns;
@@ -69,7 +70,7 @@ static struct typed_operand operand_of(const struct gemm *gemm, const char *name
 
 static void add_input(const struct gemm *gemm, const char *name, const struct matrix *matrix) {
     struct typed_operand operand = operand_of(gemm, name, matrix);
-    cuda_op_add(centre.input, gemm->op, &operand);
+    cuda_op_add(recorder.input, gemm->op, &operand);
 }
 
 /* Returns whether it is known not to be zero. */
@@ -109,7 +110,7 @@ bool gemm_begin(struct gemm *gemm, struct json *attrs) {
         gemm->outer = running;
         running = gemm->name;
     }
-    if (!centre.recorded(gemm->op)) {
+    if (!recorder.recorded(gemm->op)) {
         return false;
     }
     json_open(attrs, NULL, '{');
@@ -136,9 +137,9 @@ void gemm_end(const struct gemm *gemm, cublasStatus_t status) {
     if (gemm->op) {
         running = gemm->outer;
     }
-    if (centre.recorded(gemm->op) && status == CUBLAS_STATUS_SUCCESS) {
+    if (recorder.recorded(gemm->op) && status == CUBLAS_STATUS_SUCCESS) {
         struct typed_operand operand = operand_of(gemm, "D", &gemm->d);
-        cuda_op_add(centre.output, gemm->op, &operand);
+        cuda_op_add(recorder.output, gemm->op, &operand);
     }
-    centre.end(gemm->op, status == CUBLAS_STATUS_SUCCESS ? 0 : OP_FAILED);
+    recorder.end(gemm->op, status == CUBLAS_STATUS_SUCCESS ? 0 : OP_FAILED);
 }

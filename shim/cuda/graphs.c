@@ -182,7 +182,7 @@ static void add_outputs(const struct driver_call *call, CUgraphExec graph, CUstr
             struct shim_operand operand = output->operand;
             operand.index = count++;
             operand.stream = stream;
-            centre.output(call->state, &operand);
+            recorder.output(call->state, &operand);
         }
     }
     release(capture);
@@ -196,20 +196,21 @@ static CUstream stream_of_launch(const struct driver_call *call) {
 static void enter_launch(struct driver_call *call) {
     call->state = cuda_op_begin("graph", OP_OPAQUE, stream_of_launch(call));
     if (call->state) {
-        centre.notice(NOTICE_OPAQUE, "a CUDA graph ran; its kernels are neither listed nor hashed");
-        centre.run(call->state, "{}", NULL);
+        recorder.notice(NOTICE_OPAQUE,
+                        "a CUDA graph ran; its kernels are neither listed nor hashed");
+        recorder.run(call->state, "{}", NULL);
     }
 }
 
 static void leave_launch(struct driver_call *call) {
     const cuGraphLaunch_params *p = call->parameters;
     if (call->state && call->succeeded) {
-        centre.wrote_anywhere(call->state);
-        if (centre.hashes(call->state)) {
+        recorder.wrote_anywhere(call->state);
+        if (recorder.hashes(call->state)) {
             add_outputs(call, p->hGraph, stream_of_launch(call));
         }
     }
-    centre.end(call->state, call->succeeded ? 0 : OP_FAILED);
+    recorder.end(call->state, call->succeeded ? 0 : OP_FAILED);
 }
 
 const struct hook graph_hooks[] = {

@@ -28,8 +28,8 @@ static struct raw_operand *operand_for(struct raw_op *raw, const struct allocati
     }
     if (raw->count == RAW_MAX_OPERANDS) {
         if (raw->outermost) {
-            centre.notice(NOTICE_UNHASHED,
-                          "a launch names over 64 allocations; the rest have no digest");
+            recorder.notice(NOTICE_UNHASHED,
+                            "a launch names over 64 allocations; the rest have no digest");
         }
         return NULL;
     }
@@ -70,9 +70,13 @@ static void add_operand(struct raw_op *raw, struct allocation *allocation,
                  argument->size > sizeof(CUdeviceptr) ? "arg%d+%d" : "arg%d", argument->position,
                  (int)offset);
     }
-    /* What nothing has written yet is garbage, and no input. */
-    operand->reads |= argument->type.is_const || allocation->written;
-    operand->writes |= !argument->type.is_const;
+    /* What nothing has written yet is uninitialised, and no input. */
+    if (argument->type.is_const || allocation->written) {
+        operand->reads = true;
+    }
+    if (!argument->type.is_const) {
+        operand->writes = true;
+    }
 }
 
 static void follow_pointers(const struct driver_call *call, const struct argument *argument) {
@@ -160,8 +164,8 @@ static void enter_launch(struct driver_call *call, const struct launch *launch) 
     json_integers(&attrs, "block", launch->block, 3);
     json_integer(&attrs, "shared_bytes", launch->shared_bytes);
     if (!cuda.cuFuncGetParamInfo) {
-        centre.notice(NOTICE_INFO,
-                      "a kernel's parameters cannot be read; update the driver to CUDA 12.4");
+        recorder.notice(NOTICE_INFO,
+                        "a kernel's parameters cannot be read; update the driver to CUDA 12.4");
     } else if (launch->kernel) {
         read_arguments(call, launch, signature, &attrs);
     }
@@ -196,8 +200,8 @@ static void enter_unload(struct driver_call *call) {
 
 static void enter_obsolete(struct driver_call *call) {
     (void)call;
-    centre.notice(NOTICE_LOST,
-                  "a kernel was launched through an obsolete call; use cuLaunchKernel");
+    recorder.notice(NOTICE_LOST,
+                    "a kernel was launched through an obsolete call; use cuLaunchKernel");
 }
 
 const struct hook launch_hooks[] = {

@@ -40,7 +40,7 @@ static void deliver(const struct gpu_receiver *receiver, const struct summary *s
         }
         summary = &untyped;
     }
-    centre.summarised(receiver->ticket, summary, note_refusal(reason));
+    recorder.summarised(receiver->ticket, summary, note_refusal(reason));
 }
 
 static void drain(void) {
@@ -58,11 +58,11 @@ static void note_first_use(int ordinal) {
     attach_check();
     if (cuda.cuDriverGetVersion(&version) == CUDA_SUCCESS) {
         snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);
-        centre.meta("cuda.driver", text);
+        recorder.meta("cuda.driver", text);
     }
     if (cuda.cuDeviceGet(&device, ordinal) == CUDA_SUCCESS &&
         cuda.cuDeviceGetName(text, sizeof text, device) == CUDA_SUCCESS) {
-        centre.meta("cuda.device", text);
+        recorder.meta("cuda.device", text);
     }
 }
 
@@ -94,19 +94,20 @@ static const char *stream(const struct shim_operand *operand,
     return refusal ? refusal : gpu_stream(&operand->tensor, operand->stream, sink, context);
 }
 
-static void written(const struct shim_operand *operand, bool holds_garbage) {
+static void written(const struct shim_operand *operand, bool holds_uninitialized) {
     if (inherited || !cuda_driver_open()) {
         return;
     }
     if (attach_is_listening()) {
         /* The driver's own ops have a layout, and look after their allocations themselves. */
-        int64_t serial = operand->layout ? 0 : allocations_note_output(operand, holds_garbage);
-        if (!holds_garbage) {
+        int64_t serial =
+            operand->layout ? 0 : allocations_note_output(operand, holds_uninitialized);
+        if (!holds_uninitialized) {
             graphs_note_output(operand, serial);
         }
     } else if (stream_is_capturing(operand->stream)) {
-        centre.notice(NOTICE_UNATTACHED, "the job captures CUDA graphs, whose replays cannot be "
-                                         "seen while launches are not traced");
+        recorder.notice(NOTICE_UNATTACHED, "the job captures CUDA graphs, whose replays cannot be "
+                                           "seen while launches are not traced");
     }
 }
 
@@ -116,7 +117,7 @@ static const struct device_class gpu = {
 static void after_fork(void) {
     inherited = used;
     allocations_forked();
-    centre.set_device(DEVICE_CUDA, &gpu);
+    recorder.set_device(DEVICE_CUDA, &gpu);
 }
 
 void cuda_layer_start(void) {
@@ -124,7 +125,7 @@ void cuda_layer_start(void) {
     if (cuda_settings.patience_s) {
         gpu_set_patience(cuda_settings.patience_s);
     }
-    centre.set_device(DEVICE_CUDA, &gpu);
+    recorder.set_device(DEVICE_CUDA, &gpu);
     pthread_atfork(NULL, NULL, after_fork);
     attach_prepare();
 }

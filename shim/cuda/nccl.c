@@ -56,7 +56,7 @@ static void add_buffers(struct shim_op *op, const struct collective *calls, int 
             .strides = {1},
             .stream = call->stream,
             .unhashed = unhashed};
-        cuda_op_add(outputs ? centre.output : centre.input, op, &operand);
+        cuda_op_add(outputs ? recorder.output : recorder.input, op, &operand);
     }
 }
 
@@ -79,7 +79,7 @@ static struct shim_op *begin(const struct collective *calls, int count) {
     enum { CALLS_IN_ATTRS = 16 };
     struct shim_op *op =
         cuda_op_begin(count == 1 ? calls->name : "ncclGroup", OP_COLLECTIVE, calls->stream);
-    if (!centre.recorded(op)) {
+    if (!recorder.recorded(op)) {
         return op;
     }
     char text[CUDA_ATTRS_BYTES];
@@ -106,12 +106,12 @@ static struct shim_op *begin(const struct collective *calls, int count) {
 static void end(struct shim_op *op, const struct collective *calls, int count,
                 ncclResult_t result) {
     bool accepted = result == ncclSuccess || result == ncclInProgress;
-    if (accepted && centre.recorded(op)) {
+    if (accepted && recorder.recorded(op)) {
         add_buffers(op, calls, count, true,
                     result == ncclInProgress ? "its non-blocking communicator had yet to launch"
                                              : NULL);
     }
-    centre.end(op, accepted ? 0 : OP_FAILED);
+    recorder.end(op, accepted ? 0 : OP_FAILED);
 }
 
 static bool place_in_communicator(struct collective *call, const void *real) {
@@ -129,7 +129,7 @@ static void defer(const struct collective *call) {
         group.calls = calls;
         calls[group.count++] = *call;
     } else {
-        centre.notice(NOTICE_LOST, "memory ran out, so an NCCL call was not recorded");
+        recorder.notice(NOTICE_LOST, "memory ran out, so an NCCL call was not recorded");
     }
     errno = saved_errno;
 }
@@ -141,7 +141,7 @@ static void defer(const struct collective *call) {
         return real ? real passed : ncclSystemError;                                               \
     }                                                                                              \
     struct collective call = {#function, __VA_ARGS__, comm, stream, 0, 0};                         \
-    bool traced = centre.active() && place_in_communicator(&call, (const void *)real);             \
+    bool traced = recorder.active() && place_in_communicator(&call, (const void *)real);           \
     struct shim_op *open = traced && group.depth == 0 ? begin(&call, 1) : NULL;                    \
     group.busy = true;                                                                             \
     ncclResult_t result = real passed;                                                             \
@@ -212,7 +212,9 @@ EXPORTED ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t data
 
 EXPORTED ncclResult_t ncclGroupStart(void) {
     __typeof__(ncclGroupStart) *real = REAL(ncclGroupStart);
-    group.depth += !group.busy;
+    if (!group.busy) {
+        group.depth++;
+    }
     return real ? real() : ncclSystemError;
 }
 
@@ -264,8 +266,8 @@ EXPORTED ncclResult_t ncclGroupSimulateEnd(ncclSimInfo_t *simInfo) {
     group.busy = false;
     end(op, group.calls, group.count, result);
     if (simInfo && result == ncclInProgress) {
-        centre.notice(NOTICE_LOST, "NCCL ran a group that was to be simulated, so its calls were "
-                                   "not recorded; simulate on a blocking communicator");
+        recorder.notice(NOTICE_LOST, "NCCL ran a group that was to be simulated, so its calls were "
+                                     "not recorded; simulate on a blocking communicator");
     }
     forget_calls();
     return result;

@@ -15,7 +15,7 @@ void cuda_note_loss(const char *message) {
     if (!atomic_exchange(&printed, true)) {
         print_error("%s", message);
     }
-    centre.notice(NOTICE_LOST, message);
+    recorder.notice(NOTICE_LOST, message);
 }
 
 bool stream_is_capturing(CUstream stream) {
@@ -57,12 +57,13 @@ void stream_forget(CUstream stream) {
 struct shim_op *cuda_op_begin(const char *name, uint32_t traits, CUstream stream) {
     int saved_errno = errno;
     struct shim_op *op = NULL;
-    if (centre.active()) {
+    if (recorder.active()) {
         if (cuda_driver_open() && stream_is_capturing(stream)) {
-            centre.notice(NOTICE_OPAQUE,
-                          "work that was captured into a CUDA graph is neither listed nor hashed");
+            recorder.notice(
+                NOTICE_OPAQUE,
+                "work that was captured into a CUDA graph is neither listed nor hashed");
         } else {
-            op = centre.begin(&(struct op_head){LAYER_CUDA, name, traits, PHASE_OTHER});
+            op = recorder.begin(&(struct op_head){LAYER_CUDA, name, traits, PHASE_OTHER});
             stream_number(stream);
         }
     }
@@ -74,7 +75,7 @@ void cuda_op_run(struct shim_op *op, struct json *attrs, CUstream stream, const 
     json_integer(attrs, "stream", stream_number(stream));
     json_close(attrs, '}');
     const char *text = json_finish(attrs);
-    centre.run(op, text ? text : "{\"partial\":true}", impl);
+    recorder.run(op, text ? text : "{\"partial\":true}", impl);
 }
 
 static bool device_of(const void *data, int64_t offset, int *device) {

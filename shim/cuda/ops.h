@@ -26,12 +26,12 @@ void cuda_note_loss(const char *message);
 bool stream_is_capturing(CUstream stream);
 void stream_forget(CUstream stream);
 
-/* As centre.begin. Work that is captured into a graph does not run now, and is no op. */
+/* As recorder.begin. Work that is captured into a graph does not run now, and is no op. */
 struct shim_op *cuda_op_begin(const char *name, uint32_t traits, CUstream stream);
-/* As centre.run. Adds the stream's number to `attrs`, which is an open object, and closes it. */
+/* As recorder.run. Adds the stream's number to `attrs`, which is an open object, and closes it. */
 void cuda_op_run(struct shim_op *op, struct json *attrs, CUstream stream, const char *impl);
-/* `add` is centre.input or centre.output. What is not device memory is not read: the library may
- * refuse it with a mere error, where a kernel of ours would ruin the context. Keeps errno. */
+/* `add` is recorder.input or recorder.output. What is not device memory is not read: the library
+ * may refuse it with a mere error, where a kernel of ours would ruin the context. Keeps errno. */
 void cuda_op_add(void (*add)(struct shim_op *, const struct shim_operand *), struct shim_op *op,
                  const struct typed_operand *operand);
 

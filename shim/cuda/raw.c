@@ -9,22 +9,24 @@
 
 struct raw_op *raw_begin(struct driver_call *call, const char *name, uint32_t traits,
                          CUstream stream) {
-    stream = stream ? stream : call->default_stream;
-    bool outermost = !centre.inside_op();
+    if (!stream) {
+        stream = call->default_stream;
+    }
+    bool outermost = !recorder.inside_op();
     struct shim_op *op = cuda_op_begin(name, traits, stream);
-    bool is_captured = !op && outermost && centre.active() && stream_is_capturing(stream);
+    bool is_captured = !op && outermost && recorder.active() && stream_is_capturing(stream);
     struct raw_op *raw = op || is_captured ? malloc(sizeof *raw) : NULL;
     if (!raw) {
         if (op) {
-            centre.notice(NOTICE_LOST, "memory ran out, so a CUDA op has no digests");
-            centre.end(op, 0);
+            recorder.notice(NOTICE_LOST, "memory ran out, so a CUDA op has no digests");
+            recorder.end(op, 0);
         }
         return NULL;
     }
     raw->op = op;
     raw->stream = stream;
     raw->outermost = outermost;
-    raw->needs_operands = outermost || centre.hashes(op);
+    raw->needs_operands = outermost || recorder.hashes(op);
     raw->blocks = false;
     raw->count = 0;
     allocations_hold();
@@ -34,7 +36,7 @@ struct raw_op *raw_begin(struct driver_call *call, const char *name, uint32_t tr
 void raw_note_write(const struct raw_op *raw, struct allocation *allocation) {
     allocation->written = true;
     if (raw->outermost && allocation->kind == ALLOCATION_BLOCK) {
-        centre.wrote_storage(raw->op, (const void *)allocation->base);
+        recorder.wrote_storage(raw->op, (const void *)allocation->base);
     }
 }
 
@@ -52,7 +54,7 @@ static const char *check_size(const struct raw_op *raw, const struct raw_operand
     if (tensor_bytes(tensor) <= cuda_settings.hash_limit) {
         return NULL;
     }
-    if (raw->outermost && !operand->is_padded && centre.hashes(raw->op)) {
+    if (raw->outermost && !operand->is_padded && recorder.hashes(raw->op)) {
         cuda_note_loss("a CUDA op's memory was too large to hash; raise " HASH_LIMIT_VARIABLE
                        ", or give each array an allocation of its own");
     }
@@ -87,7 +89,7 @@ void raw_run(struct driver_call *call, struct json *attrs, const char *impl) {
         const struct raw_operand *operand = &raw->operands[i];
         if (operand->reads) {
             struct shim_operand described = describe(raw, operand, allocation_of(call, operand));
-            centre.input(raw->op, &described);
+            recorder.input(raw->op, &described);
         }
     }
     cuda_op_run(raw->op, attrs, raw->stream, impl);
@@ -100,7 +102,7 @@ static void add_output(const struct driver_call *call, const struct raw_op *raw,
                        const struct raw_operand *operand) {
     struct allocation *allocation = allocation_of(call, operand);
     struct shim_operand described = describe(raw, operand, allocation);
-    centre.output(raw->op, &described);
+    recorder.output(raw->op, &described);
     if (allocation) {
         raw_note_write(raw, allocation);
     }
@@ -118,15 +120,15 @@ static void add_outputs(const struct driver_call *call, const struct raw_op *raw
     }
     gpu_launch(); /* while no other thread can free them */
     allocations_let_go();
-    if (!raw->outermost || !centre.hashes(raw->op)) {
+    if (!raw->outermost || !recorder.hashes(raw->op)) {
         return;
     }
     if (raw->count == 0) {
-        centre.notice(NOTICE_UNHASHED,
-                      "a CUDA op has no digest: it names no allocation that opsum can read");
+        recorder.notice(NOTICE_UNHASHED,
+                        "a CUDA op has no digest: it names no allocation that opsum can read");
     } else if (raw->blocks) {
         /* The job may now write there from another stream, which our digest must not overlap. */
-        errand_run(&(struct errand){call->context, raw->stream, wait_for, raw->stream});
+        driver_task_run(&(struct driver_task){call->context, raw->stream, wait_for, raw->stream});
     }
 }
 
@@ -136,7 +138,7 @@ void raw_end(struct driver_call *call) {
         if (call->succeeded) {
             add_outputs(call, raw);
         }
-        centre.end(raw->op, call->succeeded ? 0 : OP_FAILED);
+        recorder.end(raw->op, call->succeeded ? 0 : OP_FAILED);
         free(raw);
     }
 }

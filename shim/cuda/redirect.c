@@ -68,6 +68,6 @@ void redirect_library(const struct library *library) {
         snprintf(message, sizeof message,
                  "calls that reach %.200s through dlsym are seen only as launches: %s",
                  library->name, reason);
-        centre.notice(NOTICE_INFO, message);
+        recorder.notice(NOTICE_INFO, message);
     }
 }

@@ -52,6 +52,6 @@ void cuda_settings_read(void) {
 void cuda_settings_report(void) {
     for (int i = 0; i < complaint_count; i++) {
         print_error("%s", complaints[i]);
-        centre.notice(NOTICE_INFO, complaints[i]);
+        recorder.notice(NOTICE_INFO, complaints[i]);
     }
 }

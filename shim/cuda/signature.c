@@ -43,7 +43,9 @@ static const struct {
 static bool drop_suffix(const char *text, size_t *length, const char *suffix) {
     size_t size = strlen(suffix);
     bool found = *length >= size && memcmp(text + *length - size, suffix, size) == 0;
-    *length -= found ? size : 0;
+    if (found) {
+        *length -= size;
+    }
     return found;
 }
 
@@ -62,8 +64,10 @@ static struct parameter parse_parameter(const char *text, size_t length) {
 
 /* How much deeper in brackets the text is after `character`. */
 static int nesting(char character) {
-    return (character == '(' || character == '<' || character == '{') -
-           (character == ')' || character == '>' || character == '}');
+    if (character == '(' || character == '<' || character == '{') {
+        return 1;
+    }
+    return character == ')' || character == '>' || character == '}' ? -1 : 0;
 }
 
 /* The last `wanted` before `end` that is outside all brackets, or that opens the last pair. */
@@ -103,7 +107,9 @@ static char *parse(struct signature *signature) {
     const char *arguments = parameters[-1] == '>' ? find_back(text, parameters, '<') : NULL;
     end = arguments ? arguments : parameters;
     const char *space = find_back(text, end, ' ');
-    text = space ? space + 1 : text;
+    if (space) {
+        text = space + 1;
+    }
     return strndup(text, (size_t)(end - text));
 }
 

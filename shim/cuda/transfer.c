@@ -20,7 +20,9 @@ static void lay_out(struct raw_operand *operand, const struct transfer *transfer
                     const struct side *side, enum dtype dtype) {
     size_t size = (size_t)dtype_size(dtype);
     bool fits = (side->address | side->pitch | transfer->width) % size == 0;
-    size = fits ? size : 1;
+    if (!fits) {
+        size = 1;
+    }
     operand->dtype = fits ? dtype : DTYPE_UINT8;
     const size_t shape[3] = {transfer->depth, transfer->height, transfer->width / size};
     const size_t strides[3] = {side->plane_pitch / size, side->pitch / size, 1};
@@ -42,8 +44,12 @@ static bool is_pageable(CUdeviceptr address) {
 static bool stays_within(const struct allocation *allocation, const struct transfer *transfer,
                          const struct side *side) {
     unsigned __int128 end = (unsigned __int128)side->address + transfer->width;
-    end += transfer->height > 1 ? (unsigned __int128)(transfer->height - 1) * side->pitch : 0;
-    end += transfer->depth > 1 ? (unsigned __int128)(transfer->depth - 1) * side->plane_pitch : 0;
+    if (transfer->height > 1) {
+        end += (unsigned __int128)(transfer->height - 1) * side->pitch;
+    }
+    if (transfer->depth > 1) {
+        end += (unsigned __int128)(transfer->depth - 1) * side->plane_pitch;
+    }
     return end <= allocation->base + (CUdeviceptr)allocation->size;
 }
 

@@ -150,7 +150,9 @@ static void write_concat_axis(const struct primitive *primitive, struct json *js
          i++) {
         for (int dim = 0; dim < part.operand.tensor.ndim && dim < whole.operand.tensor.ndim;
              dim++) {
-            axis = part.operand.tensor.shape[dim] != whole.operand.tensor.shape[dim] ? dim : axis;
+            if (part.operand.tensor.shape[dim] != whole.operand.tensor.shape[dim]) {
+                axis = dim;
+            }
         }
     }
     json_integer(json, "axis", axis);
@@ -268,11 +270,17 @@ static bool write_post_ops(const struct primitive *primitive, struct json *json)
         json_open(json, NULL, '{');
         json_text(json, "kind", kind);
         if (strcmp(kind, "sum") == 0) {
-            whole &= write_sum_post_op(primitive, index, json);
+            if (!write_sum_post_op(primitive, index, json)) {
+                whole = false;
+            }
         } else if (strcmp(kind, "eltwise") == 0) {
-            whole &= write_eltwise_post_op(primitive, index, json);
+            if (!write_eltwise_post_op(primitive, index, json)) {
+                whole = false;
+            }
         } else if (strcmp(kind, "binary") == 0) {
-            whole &= write_binary_post_op(primitive, index, json);
+            if (!write_binary_post_op(primitive, index, json)) {
+                whole = false;
+            }
         }
         json_close(json, '}');
     }

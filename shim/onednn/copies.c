@@ -1,5 +1,6 @@
 #include "shim/onednn/copies.h"
 
+#include "core/debug.h"
 #include "core/elf.h"
 #include "shim/layer.h"
 #include "shim/onednn/onednn.h"
@@ -38,7 +39,8 @@ static void add_copy(struct onednn *copy) {
 static void give_up(const char *name, const char *reason) {
     char message[512];
     snprintf(message, sizeof message, "the oneDNN in %s is not traced: %s", name, reason);
-    centre.notice(strcmp(name, "libtorch_cpu.so") == 0 ? NOTICE_INFO : NOTICE_UNATTACHED, message);
+    recorder.notice(strcmp(name, "libtorch_cpu.so") == 0 ? NOTICE_INFO : NOTICE_UNATTACHED,
+                    message);
 }
 
 /* Returns why the copy cannot be traced, or NULL. dnnl_version needs no initialisation. */
@@ -51,7 +53,9 @@ static const char *examine(struct onednn *copy, void *const addresses[FUNCTION_C
             return "only versions 2 and 3 are known; use one of those";
         }
     }
-    call->query = call->query ? call->query : call->query_method;
+    if (!call->query) {
+        call->query = call->query_method;
+    }
     copy->traceable = call->version && call->kind_name && call->algorithm_name && call->query &&
                       (call->descriptor || call->descriptor_method) && call->memory_layout &&
                       (call->memory_data || call->memory_data_v2) &&
@@ -87,12 +91,15 @@ static struct onednn *open_shared(const struct link_map *map) {
         addresses[i] = dlsym(handle, symbols[i]);
     }
     void *wrapper = next_wrapper();
-    addresses[EXECUTE] = wrapper ? wrapper : addresses[EXECUTE];
+    if (wrapper) {
+        addresses[EXECUTE] = wrapper;
+    }
     dlerror(); /* the job must not find these failures */
     const char *problem = examine(copy, addresses);
     if (problem) {
         give_up(basename(map->l_name), problem);
     }
+    DEBUG_LOG("attach", "the oneDNN in %s is traced, through its symbols", map->l_name);
     copy->base = map->l_addr;
     add_copy(copy);
     return copy;
@@ -114,7 +121,9 @@ const struct onednn *onednn_of(const void *stream) {
     }
     for (copy = copies; copy && (copy->base != map->l_addr || copy->unloaded); copy = copy->next) {
     }
-    copy = copy ? copy : open_shared(map);
+    if (!copy) {
+        copy = open_shared(map);
+    }
     if (copy) {
         copy->stream_class = stream_class;
     }
@@ -137,6 +146,7 @@ static void attach_linked(const struct library *library, const struct elf_symbol
         free(copy);
         return;
     }
+    DEBUG_LOG("attach", "the oneDNN in %s is traced, through a patch", library->path);
     copy->base = library->base;
     add_copy(copy);
 }
@@ -178,6 +188,8 @@ void onednn_library_loaded(const struct library *library) {
             attach_linked(library, found);
         } else if (holds_stripped_onednn(&file)) {
             give_up(library->name, "the file is stripped; use a build that keeps its symbols");
+        } else {
+            DEBUG_LOG("attach", "%s holds no oneDNN", library->path);
         }
     }
     elf_close(&file);

@@ -11,9 +11,9 @@ static void note_library(const struct onednn *library) {
     char text[48];
     snprintf(text, sizeof text, "%d.%d.%d", library->version.major, library->version.minor,
              library->version.patch);
-    centre.meta("onednn.version", text);
+    recorder.meta("onednn.version", text);
     if (library->call.isa && library->call.isa_name) {
-        centre.meta("onednn.isa", library->call.isa_name(library->call.isa()));
+        recorder.meta("onednn.isa", library->call.isa_name(library->call.isa()));
     }
 }
 
@@ -27,10 +27,10 @@ static struct shim_op *begin(const struct primitive *primitive) {
     bool random = primitive_memory(primitive, ARG_DROPOUT_SEED) ||
                   primitive_memory(primitive, ARG_ROUNDING_SEED);
     note_library(primitive->library);
-    return centre.begin(&(struct op_head){.layer = LAYER_ONEDNN,
-                                          .name = primitive->kind,
-                                          .traits = random ? OP_RANDOM : 0,
-                                          .phase = phase_of(primitive)});
+    return recorder.begin(&(struct op_head){.layer = LAYER_ONEDNN,
+                                            .name = primitive->kind,
+                                            .traits = random ? OP_RANDOM : 0,
+                                            .phase = phase_of(primitive)});
 }
 
 /* Returns the traits that the inputs reveal. Apart, so that its buffer is not on the stack while
@@ -44,7 +44,7 @@ static __attribute__((noinline)) uint32_t start(const struct primitive *primitiv
     primitive_write_attrs(primitive, &json);
     primitive_query(primitive, QUERY_IMPLEMENTATION, &implementation);
     const char *attrs = json_finish(&json);
-    centre.run(op, attrs ? attrs : "{\"partial\":true}", implementation);
+    recorder.run(op, attrs ? attrs : "{\"partial\":true}", implementation);
     return primitive_is(primitive, "reorder") && inputs == 1 ? OP_COPIES : 0;
 }
 
@@ -71,11 +71,11 @@ int onednn_trace(const void *handle, const void *stream, int count,
     struct primitive primitive = {
         .library = library, .arguments = arguments, .argument_count = count};
     struct shim_op *op = NULL;
-    if (library->traceable && centre.active()) {
+    if (library->traceable && recorder.active()) {
         primitive.descriptor = descriptor_of(library, handle);
         op = primitive_describe(&primitive) ? begin(&primitive) : NULL;
     }
-    bool recorded = op && centre.recorded(op);
+    bool recorded = op && recorder.recorded(op);
     uint32_t traits = recorded ? start(&primitive, op) : 0;
     errno = saved_errno;
 
@@ -85,7 +85,7 @@ int onednn_trace(const void *handle, const void *stream, int count,
     if (recorded && status == ONEDNN_SUCCESS) {
         primitive_list_operands(&primitive, WRITES, op);
     }
-    centre.end(op, status == ONEDNN_SUCCESS ? traits : OP_FAILED);
+    recorder.end(op, status == ONEDNN_SUCCESS ? traits : OP_FAILED);
     errno = saved_errno;
     return status;
 }

@@ -55,7 +55,9 @@ static bool has_trailer(const struct layout *layout, size_t bytes) {
     }
     for (int dim = 0; dim < layout->ndims; dim++) {
         int64_t span = blocks[dim] * layout->strides[dim];
-        largest = span > largest ? span : largest;
+        if (span > largest) {
+            largest = span;
+        }
     }
     return (int64_t)bytes > largest;
 }

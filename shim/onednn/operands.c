@@ -87,7 +87,9 @@ static int name_argument(const struct primitive *primitive, int number, char *na
     rest %= bits->post_op;
     if (index >= 0) {
         prefix = "post_op_";
-        rest = rest == ARG_SRC_1 ? ARG_SRC : rest;
+        if (rest == ARG_SRC_1) {
+            rest = ARG_SRC;
+        }
     } else if (rest >= ARG_MULTIPLE_SRC) {
         index = rest - ARG_MULTIPLE_SRC;
         rest = ARG_SRC;
@@ -162,7 +164,7 @@ static bool accumulates(const struct primitive *primitive, int number) {
 }
 
 static void list(struct listing *listing, const struct shim_operand *operand) {
-    (listing->direction == READS ? centre.input : centre.output)(listing->op, operand);
+    (listing->direction == READS ? recorder.input : recorder.output)(listing->op, operand);
     listing->count++;
 }
 

@@ -120,7 +120,9 @@ static unsigned translate_flags_2(unsigned flags) {
                                         USE_SHIFT,        FUSE_NORM_ADD_RELU};
     unsigned translated = 0;
     for (size_t bit = 0; bit < sizeof meanings / sizeof *meanings; bit++) {
-        translated |= flags >> bit & 1 ? meanings[bit] : 0;
+        if (flags >> bit & 1) {
+            translated |= meanings[bit];
+        }
     }
     return translated;
 }

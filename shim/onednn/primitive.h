@@ -49,7 +49,7 @@ int onednn_layout_ndims(const struct onednn *library, const void *layout);
 bool onednn_read_memory(const struct onednn *library, const void *memory,
                         struct onednn_tensor *tensor);
 
-/* operands.c: gives the centre every input or every output. Returns how many. */
+/* operands.c: gives the recorder every input or every output. Returns how many. */
 int primitive_list_operands(const struct primitive *primitive, enum direction direction,
                             struct shim_op *op);
 

@@ -81,7 +81,7 @@ Handler choose(std::string_view symbol) {
 extern "C" __attribute__((visibility("default"))) bool opsum_paddle_start(const paddle_host *host) {
     using namespace opsum;
     try {
-        shim = host->centre;
+        shim = host->recorder;
         reads_cuda = host->reads_cuda;
         shared.keeps_names = host->captures;
         shared.follow_optimizer = host->follow_optimizer;

@@ -1,5 +1,6 @@
 #include "shim/paddle/attach.h"
 
+#include "core/debug.h"
 #include "shim/paddle/entry.h"
 #include "shim/python/attach.h"
 #include "shim/support/adapter.h"
@@ -27,10 +28,10 @@ static void follow_optimizer(void) {
         return;
     }
     if (stepping) {
-        centre.optimizer_end();
+        recorder.optimizer_end();
     }
     if (optimizer) {
-        centre.optimizer_begin();
+        recorder.optimizer_begin();
     }
     stepping = optimizer;
 }
@@ -52,7 +53,7 @@ static void read_version(const struct library *library, char version[VERSION_BYT
 static void report_unattached(const char *version, const char *reason) {
     char message[2 * ADAPTER_REASON_BYTES];
     snprintf(message, sizeof message, "the ops of Paddle %s are not traced: %s", version, reason);
-    centre.notice(NOTICE_UNATTACHED, message);
+    recorder.notice(NOTICE_UNATTACHED, message);
 }
 
 void paddle_library_loaded(const struct library *library) {
@@ -63,7 +64,7 @@ void paddle_library_loaded(const struct library *library) {
     char version[VERSION_BYTES] = "(version unknown)";
     char reason[ADAPTER_REASON_BYTES];
     read_version(library, version);
-    centre.meta("paddle.version", version);
+    recorder.meta("paddle.version", version);
     paddle_entry *start = (paddle_entry *)adapter_load("paddle", library->path, version,
                                                        "opsum_paddle_start", reason);
     if (!start) {
@@ -71,9 +72,11 @@ void paddle_library_loaded(const struct library *library) {
         return;
     }
     python = python_attach(&framework);
-    struct paddle_host host = {&centre, library->path, centre.captures(), reads_cuda,
+    struct paddle_host host = {&recorder, library->path, recorder.captures(), reads_cuda,
                                follow_optimizer};
     if (!start(&host)) {
         report_unattached(version, "this system does not let its calls be redirected");
+        return;
     }
+    DEBUG_LOG("attach", "Paddle %s is traced, in %s", version, library->path);
 }

@@ -4,6 +4,8 @@
 
 #include "shim/paddle/operands.hpp"
 
+#include "shim/support/json.hpp" /* after the layer's interface */
+
 #include "paddle/phi/common/int_array.h"
 #include "paddle/phi/common/scalar.h"
 
@@ -11,21 +13,18 @@ namespace opsum {
 
 class Attrs {
   public:
-    /* `word` is the argument as it was passed: a value or an address. */
-    void add(const Parameter &parameter, uint64_t word) {
-        if (is_input(parameter.type) || is_filled(parameter.type) ||
-            parameter.type == Type::ignored) {
-            return;
-        }
-        json += json.size() > 1 ? "," : "";
-        write(parameter.name);
-        json += ':';
-        write_argument(parameter.type, word);
-    }
-
-    const char *finish() {
-        json += '}';
-        return json.c_str();
+    /* Each word is an argument as it was passed: a value or an address. */
+    const char *spell(const std::vector<Parameter> &parameters,
+                      const std::vector<uint64_t> &words) {
+        return json.object(shim->json, [&] {
+            for (size_t i = 0; i < words.size(); i++) {
+                Type type = parameters[i].type;
+                if (!is_input(type) && !is_filled(type) && type != Type::ignored) {
+                    json.key(parameters[i].name.c_str());
+                    write_argument(type, words[i]);
+                }
+            }
+        });
     }
 
   private:
@@ -68,34 +67,18 @@ class Attrs {
         }
     }
 
-    void write(bool value) { json += value ? "true" : "false"; }
-    void write(int value) { write(int64_t(value)); }
-    void write(int64_t value) { json += std::to_string(value); }
-
-    void write(double value) {
-        char text[32];
-        json.append(text, size_t(shim->format_double(value, text)));
-    }
-
-    void write(const std::string &text) {
-        json += '"';
-        for (char letter : text) {
-            char escape[8];
-            if (letter == '"' || letter == '\\' || uint8_t(letter) < ' ') {
-                json.append(escape, size_t(snprintf(escape, sizeof escape, "\\u%04x", letter)));
-            } else {
-                json += letter;
-            }
-        }
-        json += '"';
-    }
+    void write(bool value) { json.boolean(value); }
+    void write(int value) { json.integer(value); }
+    void write(int64_t value) { json.integer(value); }
+    void write(double value) { json.number(value); }
+    void write(const std::string &text) { json.string(text); }
 
     void write(phi::DataType type) {
         const char *name = known_type(type).name;
         if (name) {
-            write(std::string(name));
+            json.string(name);
         } else {
-            json += "null";
+            json.null();
         }
     }
 
@@ -105,11 +88,7 @@ class Attrs {
             write(scalar.to<bool>());
         } else if (type == phi::DataType::COMPLEX64 || type == phi::DataType::COMPLEX128) {
             auto value = scalar.to<phi::dtype::complex<double>>();
-            json += "{\"re\":";
-            write(value.real);
-            json += ",\"im\":";
-            write(value.imag);
-            json += '}';
+            json.complex(value.real, value.imag);
         } else if (known_type(type).name && strstr(known_type(type).name, "int")) {
             write(scalar.to<int64_t>());
         } else {
@@ -118,15 +97,14 @@ class Attrs {
     }
 
     template <typename T> void write(const std::vector<T> &values) {
-        json += '[';
-        for (size_t i = 0; i < values.size(); i++) {
-            json += i ? "," : "";
-            write(values[i]);
+        json.open('[');
+        for (const T &value : values) {
+            write(value);
         }
-        json += ']';
+        json.close(']');
     }
 
-    std::string json = "{";
+    Json json;
 };
 
 } // namespace opsum

@@ -5,11 +5,11 @@
 #include "shim/layer.h"
 
 struct paddle_host {
-    const struct centre *centre;
+    const struct recorder *recorder;
     const char *library; /* the path of libpaddle.so, which is about to initialise */
     bool captures;       /* whether --capture was given */
     bool reads_cuda;     /* whether the shim has its CUDA layer */
-    /* Opens and closes the centre's optimizer scope, to match the thread's Python frames. */
+    /* Opens and closes the recorder's optimizer scope, to match the thread's Python frames. */
     void (*follow_optimizer)(void);
 };
 

@@ -1,4 +1,4 @@
-/* Describes Paddle's tensors to the centre. */
+/* Describes Paddle's tensors to the recorder. */
 #ifndef OPSUM_SHIM_PADDLE_OPERANDS_HPP
 #define OPSUM_SHIM_PADDLE_OPERANDS_HPP
 
@@ -18,7 +18,7 @@ extern "C" {
 namespace opsum {
 
 /* Set once, before any hook runs. */
-inline const struct centre *shim;
+inline const struct recorder *shim;
 
 using Tensors = std::vector<paddle::Tensor>;
 using Holder = std::shared_ptr<phi::Allocation>;
@@ -121,7 +121,8 @@ class Operand : public shim_operand {
 
     Operand(const Operand &) = delete;
 
-    /* The centre asks for a weak reference by key alone, during the call that names the operand. */
+    /* The recorder asks for a weak reference by key alone, during the call that names the operand.
+     */
     const shim_operand *offered() const {
         offered_holder = holder;
         return this;

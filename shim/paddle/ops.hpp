@@ -43,10 +43,8 @@ class Execution {
         std::string names = shared.keeps_names ? name_call() : "";
         if (shim->recorded(traced)) {
             Attrs attrs;
-            for (size_t i = 0; i < words.size(); i++) {
-                attrs.add(op.parameters[i], words[i]);
-            }
-            shim->run(traced, attrs.finish(), names.empty() ? nullptr : names.c_str());
+            shim->run(traced, attrs.spell(op.parameters, words),
+                      names.empty() ? nullptr : names.c_str());
         }
     }
 
@@ -124,7 +122,7 @@ class Execution {
         return parameter >= 0 && uint8_t(words[parameter]) != 0;
     }
 
-    bool is_garbage(const Result &result) const {
+    bool is_uninitialized(const Result &result) const {
         return listed(workspaces, result.name) ||
                ((is_set("is_test") || is_set("use_global_stats")) &&
                 listed(training_outputs, op.stem + "." + result.name));
@@ -143,13 +141,19 @@ class Execution {
             return;
         }
         /* Paddle decides as it runs whether a result is a view, and checksums both kinds. So a
-         * view is hashed too, but its readers are tied to the op that wrote the bytes. */
+         * view is hashed too, but its readers are linked to the op that wrote the bytes. */
         if (is_view(operand)) {
             operand.storage = {};
         }
-        operand.flags |= op.traits & OP_ALLOCATES ? OPERAND_FRESH : 0;
-        operand.flags |= op.scatters ? OPERAND_PARTIAL : 0;
-        operand.flags |= is_garbage(result) ? OPERAND_GARBAGE : 0;
+        if (op.traits & OP_ALLOCATES) {
+            operand.flags |= OPERAND_FRESH;
+        }
+        if (op.scatters) {
+            operand.flags |= OPERAND_PARTIAL;
+        }
+        if (is_uninitialized(result)) {
+            operand.flags |= OPERAND_UNINITIALIZED;
+        }
         if (op.uses_other_stream && (reads_gpu || operand.tensor.device == DEVICE_CUDA) &&
             operand.storage.key) {
             operand.flags |= OPERAND_PENDING;

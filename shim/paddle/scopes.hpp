@@ -192,7 +192,9 @@ inline uint64_t on_node_run(Hook &hook, const Frame &frame) {
     if (name != "GradNodeAccumulation") {
         std::lock_guard guard(shared.lock);
         auto found = shared.nodes.find(address);
-        node = found == shared.nodes.end() ? node : found->second;
+        if (found != shared.nodes.end()) {
+            node = found->second;
+        }
     }
     shim->node_begin(name.c_str(), NODE_GROUP, node.key);
     OnExit leave{[outer = thread] {

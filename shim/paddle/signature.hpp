@@ -126,7 +126,11 @@ inline std::vector<Parameter> parse_parameters(std::string_view list) {
     std::vector<Parameter> parameters;
     int depth = 0;
     for (size_t at = 0, start = 0; at < list.size(); at++) {
-        depth += (list[at] == '<') - (list[at] == '>');
+        if (list[at] == '<') {
+            depth++;
+        } else if (list[at] == '>') {
+            depth--;
+        }
         if (depth == 0 && at > start && (list[at] == ',' || list[at] == ')')) {
             parameters.push_back({type_from_text(list.substr(start, at - start)),
                                   "arg" + std::to_string(parameters.size())});

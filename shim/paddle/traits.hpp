@@ -60,16 +60,26 @@ struct Op : Signature {
 
     explicit Op(const char *symbol) : Signature(symbol) {
         stem = ends_with(name, "_") ? name.substr(0, name.size() - 1) : name;
-        traits |= stem != name ? OP_IN_PLACE : 0;
-        traits |= listed(random_ops, stem) ? OP_RANDOM : 0;
-        traits |= listed(allocating_ops, stem) ? OP_ALLOCATES : 0;
-        traits |= listed(copying_ops, stem) ? OP_COPIES : 0;
+        if (stem != name) {
+            traits |= OP_IN_PLACE;
+        }
+        if (listed(random_ops, stem)) {
+            traits |= OP_RANDOM;
+        }
+        if (listed(allocating_ops, stem)) {
+            traits |= OP_ALLOCATES;
+        }
+        if (listed(copying_ops, stem)) {
+            traits |= OP_COPIES;
+        }
         scatters = stem != name && listed(scattering_ops, stem);
         uses_other_stream = listed(other_stream_ops, stem);
         waits = listed(waiting_ops, stem);
         for (Parameter &parameter : parameters) {
-            parameter.values_read &= !listed(unread_inputs, stem + "." + parameter.name) &&
-                                     !listed(workspaces, parameter.name);
+            if (listed(unread_inputs, stem + "." + parameter.name) ||
+                listed(workspaces, parameter.name)) {
+                parameter.values_read = false;
+            }
         }
     }
 };

@@ -35,7 +35,7 @@ static void watch(const char *program, char *const *envp) {
     int saved_errno = errno;
     /* A caller that searches PATH itself tries each folder in turn. */
     if (!strchr(program, '/') || access(program, X_OK) == 0) {
-        journal_note_escape(basename(program));
+        log_note_escape(basename(program));
     }
     errno = saved_errno;
 }

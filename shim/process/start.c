@@ -1,5 +1,6 @@
 #include "shim/process/start.h"
 
+#include "core/debug.h"
 #include "core/error.h"
 #include "shim/cuda/layer.h"
 #include "shim/process/children.h"
@@ -28,7 +29,7 @@ static void (*next_exit)(int status);
 
 static void after_fork(void) {
     int saved_errno = errno;
-    journal_forked();
+    log_forked();
     thread_forked();
     scopes_forked();
     storages_forked();
@@ -44,13 +45,13 @@ static void after_fork(void) {
 static void at_exit(int status, void *unused) {
     (void)unused;
     hashing_drain();
-    journal_exit(status);
+    log_exit(status);
 }
 
 /* Shells and Python's multiprocessing leave this way. */
 EXPORTED void _exit(int status) {
-    journal_await_late();
-    journal_exit(status);
+    log_await_late();
+    log_exit(status);
     if (next_exit) {
         next_exit(status);
     }
@@ -77,7 +78,7 @@ static bool start_recording(void) {
     bool started = spawn_and_ask((const char *[]){program, "write", owner, NULL}, spool, PATH_MAX);
     /* Even after a failure, so that each child does not try, and complain, again. */
     environment_set(SPOOL_VARIABLE, started ? spool : "none");
-    return started && journal_open(spool);
+    return started && log_open(spool);
 }
 
 static void set_up(void) {
@@ -87,10 +88,16 @@ static void set_up(void) {
     children_start();
     const char *spool = environment_get(SPOOL_VARIABLE);
     /* With LD_PRELOAD exported in a shell, `opsum diff` must not start a recording of itself. */
-    if (strcmp(program_invocation_short_name, "opsum") == 0 ||
-        !(spool ? journal_open(spool) : start_recording())) {
+    if (strcmp(program_invocation_short_name, "opsum") == 0) {
         return;
     }
+    bool is_recorded = spool ? log_open(spool) : start_recording();
+    if (!is_recorded) {
+        DEBUG_LOG("attach", "%s (pid %d) is not recorded: there is no recording in %s",
+                  program_invocation_short_name, getpid(), spool ? spool : "this folder");
+        return;
+    }
+    DEBUG_LOG("attach", "%s (pid %d) is recorded", program_invocation_short_name, getpid());
     pthread_atfork(NULL, NULL, after_fork);
     on_exit(at_exit, NULL);
     late_cpu_start();

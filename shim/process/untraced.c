@@ -23,7 +23,7 @@ void untraced_library_loaded(const struct library *library) {
             snprintf(message, sizeof message,
                      "%s was loaded, and opsum cannot trace its ops; the job runs on without them",
                      frameworks[i].framework);
-            centre.notice(NOTICE_UNATTACHED, message);
+            recorder.notice(NOTICE_UNATTACHED, message);
         }
     }
 }

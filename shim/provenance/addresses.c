@@ -37,6 +37,8 @@ int64_t addresses_find(const struct shim_operand *operand, const struct outcome 
     }
     uint64_t key = key_of(operand, outcome);
     const struct table_entry *entry = table_find(&newer, key);
-    entry = entry ? entry : table_find(&older, key);
+    if (!entry) {
+        entry = table_find(&older, key);
+    }
     return entry ? entry->number : 0;
 }

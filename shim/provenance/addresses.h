@@ -1,6 +1,6 @@
-/* Ties for tensors that have no storage to follow, such as a oneDNN memory or a sparse tensor.
- * Addresses are reused, so a tie also needs the same dtype and shape and, on the host, the same
- * digest. Hold the journal's lock. */
+/* Links for tensors that have no storage to follow, such as a oneDNN memory or a sparse tensor.
+ * Addresses are reused, so a link also needs the same dtype and shape and, on the host, the same
+ * digest. Hold the log's lock. */
 #ifndef OPSUM_SHIM_PROVENANCE_ADDRESSES_H
 #define OPSUM_SHIM_PROVENANCE_ADDRESSES_H
 

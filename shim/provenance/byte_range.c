@@ -2,17 +2,17 @@
 
 #include <stdlib.h>
 
-struct region region_of(const struct tensor *tensor, const void *base) {
+struct byte_range byte_range_of(const struct tensor *tensor, const void *base) {
     struct extent extent = tensor_extent(tensor);
     int64_t offset =
         extent.end > extent.begin ? (const char *)tensor->data - (const char *)base : 0;
-    struct region region = {*tensor, offset, offset + extent.begin, offset + extent.end,
-                            tensor_is_dense(tensor)};
-    region.view.data = NULL;
-    return region;
+    struct byte_range range = {*tensor, offset, offset + extent.begin, offset + extent.end,
+                               tensor_is_dense(tensor)};
+    range.view.data = NULL;
+    return range;
 }
 
-bool region_equals(const struct region *a, const struct region *b) {
+bool byte_range_equals(const struct byte_range *a, const struct byte_range *b) {
     const struct tensor *x = &a->view;
     const struct tensor *y = &b->view;
     if (a->offset != b->offset || x->dtype != y->dtype || x->ndim != y->ndim ||
@@ -28,32 +28,34 @@ bool region_equals(const struct region *a, const struct region *b) {
     return true;
 }
 
-bool region_has_same_bytes(const struct region *a, const struct region *b) {
+bool byte_range_has_same_bytes(const struct byte_range *a, const struct byte_range *b) {
     return a->begin == b->begin && a->end == b->end &&
-           ((a->dense && b->dense) || region_equals(a, b));
+           ((a->dense && b->dense) || byte_range_equals(a, b));
 }
 
-bool region_contains(const struct region *outer, const struct region *inner) {
+bool byte_range_contains(const struct byte_range *outer, const struct byte_range *inner) {
     return outer->begin <= inner->begin && inner->end <= outer->end &&
-           (outer->dense || region_equals(outer, inner));
+           (outer->dense || byte_range_equals(outer, inner));
 }
 
-static int64_t byte_stride(const struct region *region, int dim) {
-    return llabs(tensor_stride(&region->view, dim)) * dtype_size(region->view.dtype);
+static int64_t byte_stride(const struct byte_range *range, int dim) {
+    return llabs(tensor_stride(&range->view, dim)) * dtype_size(range->view.dtype);
 }
 
-/* How far the region reaches within each stretch of `period` bytes. */
-static int64_t width_within(const struct region *region, int64_t period) {
-    int64_t width = dtype_size(region->view.dtype);
-    for (int dim = 0; dim < region->view.ndim; dim++) {
-        int64_t stride = byte_stride(region, dim);
-        width += stride % period ? (region->view.shape[dim] - 1) * stride : 0;
+/* How far the range reaches within each stretch of `period` bytes. */
+static int64_t width_within(const struct byte_range *range, int64_t period) {
+    int64_t width = dtype_size(range->view.dtype);
+    for (int dim = 0; dim < range->view.ndim; dim++) {
+        int64_t stride = byte_stride(range, dim);
+        if (stride % period) {
+            width += (range->view.shape[dim] - 1) * stride;
+        }
     }
     return width;
 }
 
 /* Two columns of a matrix interleave, but never meet within a row. */
-static bool apart_by_a_stride_of(const struct region *a, const struct region *b) {
+static bool apart_by_a_stride_of(const struct byte_range *a, const struct byte_range *b) {
     for (int dim = 0; dim < a->view.ndim; dim++) {
         int64_t period = byte_stride(a, dim);
         if (period > 0 && a->view.shape[dim] > 1) {
@@ -66,7 +68,7 @@ static bool apart_by_a_stride_of(const struct region *a, const struct region *b)
     return false;
 }
 
-bool region_overlaps(const struct region *a, const struct region *b) {
+bool byte_range_overlaps(const struct byte_range *a, const struct byte_range *b) {
     if (a->begin == a->end || b->begin == b->end) {
         return a->begin == a->end && b->begin == b->end;
     }
@@ -76,28 +78,28 @@ bool region_overlaps(const struct region *a, const struct region *b) {
     return (a->dense && b->dense) || !(apart_by_a_stride_of(a, b) || apart_by_a_stride_of(b, a));
 }
 
-bool region_each_run(const struct region *region,
-                     bool (*visit)(void *context, int64_t begin, int64_t end), void *context) {
-    if (region->dense || region->begin == region->end) {
-        return visit(context, region->begin, region->end);
+bool byte_range_each_run(const struct byte_range *range,
+                         bool (*visit)(void *context, int64_t begin, int64_t end), void *context) {
+    if (range->dense || range->begin == range->end) {
+        return visit(context, range->begin, range->end);
     }
-    const struct tensor *view = &region->view;
+    const struct tensor *view = &range->view;
     int64_t run = dtype_size(view->dtype);
     int outer = view->ndim;
-    while (outer > 0 && (view->shape[outer - 1] == 1 || byte_stride(region, outer - 1) == run)) {
+    while (outer > 0 && (view->shape[outer - 1] == 1 || byte_stride(range, outer - 1) == run)) {
         run *= view->shape[--outer];
     }
     int64_t index[TENSOR_MAX_DIMS] = {0};
-    for (int64_t at = region->begin; visit(context, at, at + run);) {
+    for (int64_t at = range->begin; visit(context, at, at + run);) {
         int dim = outer - 1;
-        for (; dim >= 0 && (!byte_stride(region, dim) || ++index[dim] == view->shape[dim]); dim--) {
-            at -= (view->shape[dim] - 1) * byte_stride(region, dim);
+        for (; dim >= 0 && (!byte_stride(range, dim) || ++index[dim] == view->shape[dim]); dim--) {
+            at -= (view->shape[dim] - 1) * byte_stride(range, dim);
             index[dim] = 0;
         }
         if (dim < 0) {
             return true;
         }
-        at += byte_stride(region, dim);
+        at += byte_stride(range, dim);
     }
     return false;
 }

@@ -8,26 +8,27 @@
 /* Bytes whose value is forgotten are hashed again when they are next read. */
 enum { VALUES_PER_STORAGE = 1024 };
 
-_Static_assert(sizeof(struct value) + sizeof(int64_t[2 * TENSOR_MAX_DIMS]) <= POOL_LARGEST, "fits");
+_Static_assert(sizeof(struct tensor_value) + sizeof(int64_t[2 * TENSOR_MAX_DIMS]) <= POOL_LARGEST,
+               "fits");
 
-static size_t value_bytes(const struct region *region) {
-    return sizeof(struct value) + tensor_dims_bytes(&region->view);
+static size_t value_bytes(const struct byte_range *range) {
+    return sizeof(struct tensor_value) + tensor_dims_bytes(&range->view);
 }
 
-void value_free_if_unused(struct value *value) {
+void value_free_if_unused(struct tensor_value *value) {
     if (value->is_forgotten && !value->first_late) {
-        pool_give_back(value, value_bytes(&value->region));
+        pool_give_back(value, value_bytes(&value->range));
     }
 }
 
-static void free_first(struct value **list) {
-    struct value *value = *list;
+static void free_first(struct tensor_value **list) {
+    struct tensor_value *value = *list;
     *list = value->older;
     value->is_forgotten = true;
     value_free_if_unused(value);
 }
 
-static void free_values(struct value **list) {
+static void free_values(struct tensor_value **list) {
     while (*list) {
         free_first(list);
     }
@@ -35,11 +36,11 @@ static void free_values(struct value **list) {
 
 void history_clear(struct history *history) {
     free_values(&history->newest);
-    garbage_reset(&history->garbage, 0, false);
+    uninitialized_reset(&history->uninitialized, 0, false);
 }
 
 static void distrust_values(struct history *history) {
-    for (struct value *value = history->newest; value; value = value->older) {
+    for (struct tensor_value *value = history->newest; value; value = value->older) {
         value->epoch = -1;
     }
     history->has_ends = false;
@@ -47,7 +48,7 @@ static void distrust_values(struct history *history) {
 
 void history_note_write(struct history *history, int64_t writer) {
     distrust_values(history);
-    garbage_reset(&history->garbage, history->garbage.size, false);
+    uninitialized_reset(&history->uninitialized, history->uninitialized.size, false);
     history->writer = writer;
     history->writer_epoch = scope_epoch();
 }
@@ -60,69 +61,77 @@ int64_t history_suspect(const struct history *history) {
 }
 
 void history_follow(struct history *history, const struct storage *storage) {
-    if (history->base == storage->base && history->garbage.size == storage->size) {
+    if (history->base == storage->base && history->uninitialized.size == storage->size) {
         return;
     }
-    if (storage->size < history->garbage.size) {
+    if (storage->size < history->uninitialized.size) {
         free_values(&history->newest);
     }
-    if (storage->size != history->garbage.size) {
-        garbage_resize(&history->garbage, storage->size);
+    if (storage->size != history->uninitialized.size) {
+        uninitialized_resize(&history->uninitialized, storage->size);
     }
     distrust_values(history);
     history->base = storage->base;
 }
 
 static void read_ends(const struct history *history, uint64_t ends[2]) {
-    int64_t size = history->garbage.size;
+    int64_t size = history->uninitialized.size;
     size_t width = size < 8 ? (size_t)size : 8;
     ends[0] = ends[1] = 0;
     memcpy(&ends[0], history->base, width);
     memcpy(&ends[1], (const char *)history->base + size - width, width);
 }
 
-void history_restart(struct history *history, const struct shim_operand *operand, bool is_garbage) {
+void history_restart(struct history *history, const struct shim_operand *operand,
+                     bool is_uninitialized) {
     free_values(&history->newest);
-    garbage_reset(&history->garbage, operand->storage.size, is_garbage);
+    uninitialized_reset(&history->uninitialized, operand->storage.size, is_uninitialized);
     history->writer = 0;
-    history->has_ends = is_garbage && operand->tensor.device == DEVICE_CPU && !operand->unhashed &&
-                        history->base && operand->storage.size > 0;
+    history->has_ends = is_uninitialized && operand->tensor.device == DEVICE_CPU &&
+                        !operand->unhashed && history->base && operand->storage.size > 0;
     if (history->has_ends) {
         read_ends(history, history->ends);
     }
 }
 
-bool history_has_garbage(struct history *history, const struct region *region) {
+bool history_has_uninitialized(struct history *history, const struct byte_range *range) {
     /* NumPy, a file read or an extension may have filled an `empty` tensor. If both of its ends
      * have changed with no op in between, take it that one did. */
-    if (history->has_ends && history->garbage.count) {
+    if (history->has_ends && history->uninitialized.count) {
         uint64_t ends[2];
         read_ends(history, ends);
         if (ends[0] != history->ends[0] && ends[1] != history->ends[1]) {
-            garbage_reset(&history->garbage, history->garbage.size, false);
+            uninitialized_reset(&history->uninitialized, history->uninitialized.size, false);
         }
     }
-    return garbage_within(&history->garbage, region);
+    return uninitialized_within(&history->uninitialized, range);
 }
 
-struct value *history_find(const struct history *history, const struct region *region) {
-    struct value *value = history->newest;
-    while (value && !(value->kind == VALUE_READING ? region_contains(&value->region, region)
-                                                   : region_overlaps(&value->region, region))) {
+struct tensor_value *history_find(const struct history *history, const struct byte_range *range) {
+    struct tensor_value *value = history->newest;
+    while (value && !(value->kind == VALUE_READING ? byte_range_contains(&value->range, range)
+                                                   : byte_range_overlaps(&value->range, range))) {
         value = value->older;
     }
     return value;
 }
 
-static void supersede(struct history *history, enum value_kind kind, const struct region *region) {
-    struct value **link = &history->newest;
+/* Drops what a new value on `range` makes obsolete. A write ends the writes that it covers, and the
+ * readings that it touches. A reading ends only an equal reading. */
+static void supersede(struct history *history, enum value_kind kind,
+                      const struct byte_range *range) {
+    struct tensor_value **link = &history->newest;
     for (int count = 1; *link && count < VALUES_PER_STORAGE;) {
-        struct value *value = *link;
-        bool touched = region_overlaps(&value->region, region);
-        bool gone =
-            value->kind == VALUE_READING
-                ? touched && (kind != VALUE_READING || region_equals(&value->region, region))
-                : touched && kind != VALUE_READING && region_contains(region, &value->region);
+        struct tensor_value *value = *link;
+        bool touched = byte_range_overlaps(&value->range, range);
+        bool gone;
+        if (kind == VALUE_READING) {
+            gone =
+                touched && value->kind == VALUE_READING && byte_range_equals(&value->range, range);
+        } else {
+            gone = touched &&
+                   (value->kind == VALUE_READING || byte_range_contains(range, &value->range));
+        }
         if (gone) {
             free_first(link);
             continue;
@@ -136,27 +145,27 @@ static void supersede(struct history *history, enum value_kind kind, const struc
     free_values(link);
 }
 
-struct value *history_add(struct history *history, enum value_kind kind,
-                          const struct region *region, const struct outcome *outcome) {
+struct tensor_value *history_add(struct history *history, enum value_kind kind,
+                                 const struct byte_range *range, const struct outcome *outcome) {
     static int64_t serial;
-    struct value *value = pool_take(value_bytes(region));
+    struct tensor_value *value = pool_take(value_bytes(range));
     if (!value) {
         free_values(&history->newest);
         return NULL;
     }
-    *value = (struct value){.kind = kind,
-                            .region = *region,
-                            .serial = ++serial,
-                            .tensor_offset = region->offset,
-                            .epoch = scope_epoch(),
-                            .is_intact = outcome->known,
-                            .has_md5 = outcome->known,
-                            .unhashed = outcome->unhashed != NULL};
-    value->region.view = tensor_with_own_dims(&region->view, value->dims);
+    *value = (struct tensor_value){.kind = kind,
+                                   .range = *range,
+                                   .serial = ++serial,
+                                   .tensor_offset = range->offset,
+                                   .epoch = scope_epoch(),
+                                   .is_intact = outcome->known,
+                                   .has_md5 = outcome->known,
+                                   .unhashed = outcome->unhashed != NULL};
+    value->range.view = tensor_with_own_dims(&range->view, value->dims);
     if (outcome->known) {
         memcpy(value->md5, outcome->summary.md5, MD5_BYTES);
     }
-    supersede(history, kind, &value->region);
+    supersede(history, kind, &value->range);
     value->older = history->newest;
     history->newest = value;
     history->has_ends = false;

@@ -1,5 +1,14 @@
-/* What was last written to one storage, so that a reader can be tied to its producer.
- * Hold the journal's lock, and keep no pointer past it. */
+/* What was last written to one storage, so that a reader can be linked to its producer.
+ *
+ * A history is a list of values, the newest first, each on a range of the storage's bytes. A write
+ * removes the values that it covers, and leaves those that it only overlaps: they are no longer
+ * intact, but a later read may still see parts of them. A read is linked to the newest value that
+ * it overlaps.
+ *
+ * A value's digest is trusted for one epoch, which ends wherever untraced code has had its chance
+ * to write. The next read then hashes it again, and so finds such a write.
+ *
+ * Hold the log's lock, and keep no pointer past it. */
 #ifndef OPSUM_SHIM_PROVENANCE_HISTORY_H
 #define OPSUM_SHIM_PROVENANCE_HISTORY_H
 
@@ -15,17 +24,17 @@ enum value_kind {
 
 struct late_digest;
 
-struct value {
-    struct value *older;
+struct tensor_value {
+    struct tensor_value *older;
     enum value_kind kind;
-    struct region region;
+    struct byte_range range;
     int64_t serial;
     int64_t tensor, tensor_offset; /* the tensor that readers link to, and where it starts */
     int64_t read;                  /* for a reading, its own tensor */
     int64_t epoch;                 /* when the bytes were last hashed */
     int64_t last_reader;           /* the latest op that was linked to it */
     struct late_digest *first_late, *last_late; /* those that it still waits for */
-    bool is_intact; /* it is or will be hashed, and no later write has touched the region */
+    bool is_intact; /* it is or will be hashed, and no later write has touched the range */
     bool has_md5, unhashed, pending;
     bool is_forgotten; /* by its history */
     uint8_t md5[MD5_BYTES];
@@ -33,8 +42,8 @@ struct value {
 };
 
 struct history {
-    struct value *newest;
-    struct garbage garbage;
+    struct tensor_value *newest;
+    struct uninitialized uninitialized;
     bool has_ends;
     uint64_t ends[2]; /* the first and last bytes as they were allocated */
     const void *base;
@@ -46,19 +55,20 @@ void history_clear(struct history *history);
 /* Takes note if the storage's memory has been moved or resized. */
 void history_follow(struct history *history, const struct storage *storage);
 /* Forgets all values: the storage is new. */
-void history_restart(struct history *history, const struct shim_operand *operand, bool is_garbage);
+void history_restart(struct history *history, const struct shim_operand *operand,
+                     bool is_uninitialized);
 /* The kernels of op `writer` may have written to any part of the storage. */
 void history_note_write(struct history *history, int64_t writer);
 /* The op to blame for a value that no traced op wrote, or 0. `history` may be NULL. */
 int64_t history_suspect(const struct history *history);
-/* Whether the region holds garbage, as far as can be told. */
-bool history_has_garbage(struct history *history, const struct region *region);
-/* The value that a read of `region` sees last, or NULL. */
-struct value *history_find(const struct history *history, const struct region *region);
-/* Adds a value, which starts at its region and is of this epoch. NULL if memory is short. */
-struct value *history_add(struct history *history, enum value_kind kind,
-                          const struct region *region, const struct outcome *outcome);
+/* Whether the range holds uninitialised bytes, as far as can be told. */
+bool history_has_uninitialized(struct history *history, const struct byte_range *range);
+/* The value that a read of `range` sees last, or NULL. */
+struct tensor_value *history_find(const struct history *history, const struct byte_range *range);
+/* Adds a value, which starts at its range and is of this epoch. NULL if memory is short. */
+struct tensor_value *history_add(struct history *history, enum value_kind kind,
+                                 const struct byte_range *range, const struct outcome *outcome);
 /* A forgotten value lives on until its late digests have come. */
-void value_free_if_unused(struct value *value);
+void value_free_if_unused(struct tensor_value *value);
 
 #endif

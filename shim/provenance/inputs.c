@@ -24,7 +24,7 @@ struct read {
     struct shim_op *op;
     const struct shim_operand *operand;
     struct input_record record;
-    struct region region;
+    struct byte_range range;
     struct shim_operand subject; /* what is hashed: the operand, or a value that it is a view of */
     int64_t subject_tensor, subject_serial;
     struct outcome outcome;
@@ -32,51 +32,52 @@ struct read {
     int64_t dims[2 * TENSOR_MAX_DIMS];
 };
 
-static void note_reader(const struct read *read, struct value *value) {
+static void note_reader(const struct read *read, struct tensor_value *value) {
     if (read->op->id > value->last_reader) {
         value->last_reader = read->op->id;
     }
 }
 
-static void link_to(struct read *read, struct value *value) {
+static void link_to(struct read *read, struct tensor_value *value) {
     note_reader(read, value);
-    bool equal = region_equals(&value->region, &read->region);
+    bool equal = byte_range_equals(&value->range, &read->range);
     read->record.tensor = value->tensor;
-    read->record.offset = read->region.offset - value->tensor_offset;
+    read->record.offset = read->range.offset - value->tensor_offset;
     read->record.whole = (int16_t)(equal && value->kind != VALUE_READING);
     read->record.read = equal ? value->read : 0;
 }
 
-static void take_as_subject(struct read *read, const struct value *value) {
-    read->subject.tensor = tensor_with_own_dims(&value->region.view, read->dims);
-    read->subject.tensor.data = (const char *)read->operand->storage.base + value->region.offset;
+static void take_as_subject(struct read *read, const struct tensor_value *value) {
+    read->subject.tensor = tensor_with_own_dims(&value->range.view, read->dims);
+    read->subject.tensor.data = (const char *)read->operand->storage.base + value->range.offset;
     read->subject_tensor = value->tensor;
     read->subject_serial = value->serial;
 }
 
 /* Logs the earlier writes that show through where the newest does not reach. */
-static void log_sources(const struct read *read, const struct value *newest) {
+static void log_sources(const struct read *read, const struct tensor_value *newest) {
     int count = 0;
-    bool covered = region_contains(&newest->region, &read->region);
-    for (struct value *value = newest->older; value && !covered && count < MAX_SOURCES;
+    bool covered = byte_range_contains(&newest->range, &read->range);
+    for (struct tensor_value *value = newest->older; value && !covered && count < MAX_SOURCES;
          value = value->older) {
-        if (value->kind == VALUE_READING || !region_overlaps(&value->region, &read->region)) {
+        if (value->kind == VALUE_READING || !byte_range_overlaps(&value->range, &read->range)) {
             continue;
         }
         if (value->tensor) {
             struct source_record record = {read->op->id, value->tensor, read->record.position};
-            journal_write(RECORD_SOURCE, &record, sizeof record, NULL, 0);
+            log_write(RECORD_SOURCE, &record, sizeof record, NULL, 0);
             note_reader(read, value);
             count++;
         }
-        covered = region_contains(&value->region, &read->region);
+        covered = byte_range_contains(&value->range, &read->range);
     }
 }
 
+/* The cheapest way to get a digest that can be trusted for what the op reads. */
 static enum plan choose_plan(struct read *read, struct history *history, bool distrust) {
-    struct value *value = history_find(history, &read->region);
+    struct tensor_value *value = history_find(history, &read->range);
     bool readable = !read->subject.unhashed;
-    bool contained = value && region_contains(&value->region, &read->region);
+    bool contained = value && byte_range_contains(&value->range, &read->range);
     if (!value || value->kind == VALUE_UNSEEN || (value->kind == VALUE_OUTSIDE && !contained)) {
         return PLAN_OUTSIDE;
     }
@@ -91,9 +92,8 @@ static enum plan choose_plan(struct read *read, struct history *history, bool di
         return PLAN_DONE;
     }
     /* A slice of a large value, such as a batch of a data set, is cheaper to hash alone. */
-    int64_t view_bytes = read->region.end - read->region.begin;
-    if (contained && value->is_intact &&
-        2 * view_bytes >= value->region.end - value->region.begin) {
+    int64_t view_bytes = read->range.end - read->range.begin;
+    if (contained && value->is_intact && 2 * view_bytes >= value->range.end - value->range.begin) {
         take_as_subject(read, value);
         return PLAN_CONFIRM;
     }
@@ -111,7 +111,8 @@ static struct tensor_record describe_subject(const struct read *read, enum tenso
 }
 
 /* `value` stands for the new tensor in its history, and may be NULL. */
-static int64_t log_subject(struct read *read, struct tensor_record record, struct value *value) {
+static int64_t log_subject(struct read *read, struct tensor_record record,
+                           struct tensor_value *value) {
     int64_t id = log_tensor(record, &read->outcome);
     if (outcome_is_late(&read->outcome)) {
         read->late = late_expect(id, value);
@@ -122,38 +123,38 @@ static int64_t log_subject(struct read *read, struct tensor_record record, struc
 static void add_outside(struct read *read, struct history *history, int64_t replaces) {
     struct tensor_record record = describe_subject(read, TENSOR_OUTSIDE, history);
     record.replaces = replaces;
-    struct region region = region_of(&read->subject.tensor, read->operand->storage.base);
-    struct value *value = history && !read->outcome.unhashed
-                              ? history_add(history, VALUE_OUTSIDE, &region, &read->outcome)
-                              : NULL;
+    struct byte_range range = byte_range_of(&read->subject.tensor, read->operand->storage.base);
+    struct tensor_value *value = history && !read->outcome.unhashed
+                                     ? history_add(history, VALUE_OUTSIDE, &range, &read->outcome)
+                                     : NULL;
     read->record.tensor = log_subject(read, record, value);
     read->record.read = 0;
-    read->record.offset = read->region.offset - region.offset;
-    read->record.whole = region_equals(&region, &read->region);
+    read->record.offset = read->range.offset - range.offset;
+    read->record.whole = byte_range_equals(&range, &read->range);
     if (value) {
         value->tensor = read->record.tensor;
     }
 }
 
 static void add_reading(struct read *read, struct history *history) {
-    struct value *value =
-        history ? history_add(history, VALUE_READING, &read->region, &read->outcome) : NULL;
+    struct tensor_value *value =
+        history ? history_add(history, VALUE_READING, &read->range, &read->outcome) : NULL;
     read->record.read = log_subject(read, describe_subject(read, TENSOR_READ, history), value);
     if (value) {
         value->tensor = read->record.tensor;
-        value->tensor_offset = read->region.offset - read->record.offset;
+        value->tensor_offset = read->range.offset - read->record.offset;
         value->read = read->record.read;
     }
 }
 
 /* The value that was taken as the subject, unless another thread has written there since. */
-static struct value *find_subject(const struct read *read, const struct history *history) {
-    struct value *value = history ? history_find(history, &read->region) : NULL;
+static struct tensor_value *find_subject(const struct read *read, const struct history *history) {
+    struct tensor_value *value = history ? history_find(history, &read->range) : NULL;
     return value && value->serial == read->subject_serial ? value : NULL;
 }
 
 static void confirm(struct read *read, struct history *history) {
-    struct value *value = find_subject(read, history);
+    struct tensor_value *value = find_subject(read, history);
     if (!value || read->outcome.unhashed) {
         return;
     }
@@ -179,7 +180,7 @@ static void link_by_address(struct read *read) {
 }
 
 static void complete(struct read *read, struct history *history) {
-    struct value *value = find_subject(read, history);
+    struct tensor_value *value = find_subject(read, history);
     if (outcome_is_late(&read->outcome)) {
         read->late = late_expect(read->subject_tensor, value);
     } else {
@@ -196,14 +197,14 @@ static void complete(struct read *read, struct history *history) {
 
 static void log_input(struct read *read) {
     read->record.form = log_form(read->operand);
-    journal_write(RECORD_INPUT, &read->record, sizeof read->record, NULL, 0);
+    log_write(RECORD_INPUT, &read->record, sizeof read->record, NULL, 0);
 }
 
-static void carry_out(struct read *read, enum plan plan) {
-    hash_now(&read->subject, &read->outcome);
+static void hash_and_log(struct read *read, enum plan plan) {
+    hashing_now(&read->subject, &read->outcome);
     read->late = NULL;
-    journal_lock();
-    struct history *history = history_of(read->operand, &read->region);
+    log_lock();
+    struct history *history = history_of(read->operand, &read->range);
     if (plan == PLAN_COMPLETE) {
         complete(read, history);
     } else if (plan == PLAN_BY_ADDRESS) {
@@ -219,18 +220,18 @@ static void carry_out(struct read *read, enum plan plan) {
         read->record.rehashed = (int16_t)!read->outcome.unhashed;
         log_input(read);
     }
-    journal_unlock();
+    log_unlock();
     late_request(read->late, &read->subject);
 }
 
 static enum plan plan_read(struct read *read, bool distrust) {
     read->subject = *read->operand;
-    journal_lock();
-    struct history *history = history_of(read->operand, &read->region);
-    if (read->operand->flags & OPERAND_GARBAGE ||
-        (history && history_has_garbage(history, &read->region))) {
-        read->op->reads_garbage = true;
-        read->subject.unhashed = GARBAGE_REASON;
+    log_lock();
+    struct history *history = history_of(read->operand, &read->range);
+    if (read->operand->flags & OPERAND_UNINITIALIZED ||
+        (history && history_has_uninitialized(history, &read->range))) {
+        read->op->reads_uninitialized = true;
+        read->subject.unhashed = UNINITIALIZED_REASON;
     }
     enum plan plan = PLAN_DONE;
     if (read->op->hashed) {
@@ -239,12 +240,12 @@ static enum plan plan_read(struct read *read, bool distrust) {
             log_input(read);
         }
     }
-    journal_unlock();
+    log_unlock();
     return plan;
 }
 
 bool input_link(struct shim_op *op, const struct shim_operand *operand, bool distrust) {
-    /* An op that is left out matters only if it copies garbage somewhere else. */
+    /* An op that is left out matters only if it copies uninitialised bytes somewhere else. */
     if (!op->hashed && !(op->traits & OP_COPIES && operand->storage.key)) {
         return false;
     }
@@ -257,7 +258,7 @@ bool input_link(struct shim_op *op, const struct shim_operand *operand, bool dis
     do {
         plan = plan_read(&read, distrust);
         if (plan != PLAN_DONE) {
-            carry_out(&read, plan);
+            hash_and_log(&read, plan);
         }
     } while (plan == PLAN_COMPLETE);
     return op->hashed && !read.subject.unhashed;

@@ -1,5 +1,5 @@
-/* Tying an op's input to the value that it reads, and hashing it where that value is unknown or
- * may have changed. Without the journal's lock. */
+/* Linking an op's input to the value that it reads, and hashing it where that value is unknown or
+ * may have changed. Without the log's lock. */
 #ifndef OPSUM_SHIM_PROVENANCE_INPUTS_H
 #define OPSUM_SHIM_PROVENANCE_INPUTS_H
 

@@ -7,16 +7,16 @@
 
 struct late_digest {
     struct late_digest *next; /* of the same value, which takes them in the order of asking */
-    struct value *value;
+    struct tensor_value *value;
     struct tensor_record record; /* a check's has no id */
     bool has_arrived;
     struct outcome outcome;
 };
 
-static struct late_digest *expect(struct value *value, struct tensor_record record) {
+static struct late_digest *expect(struct tensor_value *value, struct tensor_record record) {
     struct late_digest *late = pool_take(sizeof *late);
     if (!late) {
-        journal_notice(NOTICE_LOST, "memory ran out, so a tensor has no digest");
+        log_notice(NOTICE_LOST, "memory ran out, so a tensor has no digest");
         return NULL;
     }
     late->next = NULL;
@@ -24,39 +24,44 @@ static struct late_digest *expect(struct value *value, struct tensor_record reco
     late->record = record;
     late->has_arrived = false;
     if (value) {
-        *(value->first_late ? &value->last_late->next : &value->first_late) = late;
+        if (value->first_late) {
+            value->last_late->next = late;
+        } else {
+            value->first_late = late;
+        }
         value->last_late = late;
         value->is_intact = true;
     }
-    journal_count_late(false);
+    log_count_late(false);
     return late;
 }
 
-struct late_digest *late_expect(int64_t tensor, struct value *value) {
+struct late_digest *late_expect(int64_t tensor, struct tensor_value *value) {
     return expect(value, (struct tensor_record){.id = tensor});
 }
 
-struct late_digest *late_expect_check(struct value *value, struct tensor_record replacement) {
+struct late_digest *late_expect_check(struct tensor_value *value,
+                                      struct tensor_record replacement) {
     return expect(value, replacement);
 }
 
 void late_request(struct late_digest *late, const struct shim_operand *operand) {
-    const char *refusal = late ? hash_later(operand, (uintptr_t)late) : NULL;
+    const char *refusal = late ? hashing_later(operand, (uintptr_t)late) : NULL;
     if (refusal) {
         late_deliver((uintptr_t)late, NULL, refusal);
     }
 }
 
-static void replace(struct value *value, struct late_digest *check) {
+static void replace(struct tensor_value *value, struct late_digest *check) {
     check->record.replaces = value->tensor;
     struct relink_record relink = {check->record.op, value->last_reader, value->tensor,
                                    log_tensor(check->record, &check->outcome)};
-    journal_write(RECORD_RELINK, &relink, sizeof relink, NULL, 0);
+    log_write(RECORD_RELINK, &relink, sizeof relink, NULL, 0);
     value->tensor = relink.replacement;
     value->kind = VALUE_OUTSIDE;
 }
 
-static void apply(struct value *value, struct late_digest *late) {
+static void apply(struct tensor_value *value, struct late_digest *late) {
     if (!late->outcome.known) {
         return;
     }
@@ -70,14 +75,14 @@ static void apply(struct value *value, struct late_digest *late) {
 
 static void finish(struct late_digest *late) {
     pool_give_back(late, sizeof *late);
-    journal_count_late(true);
+    log_count_late(true);
 }
 
 void late_deliver(uint64_t ticket, const struct summary *summary, const char *unhashed) {
-    VISIT(visit);
+    REENTRANCY_GUARD(guard);
     struct late_digest *late = (struct late_digest *)ticket;
-    struct value *value = late->value;
-    journal_lock();
+    struct tensor_value *value = late->value;
+    log_lock();
     late->has_arrived = true;
     late->outcome.known = summary != NULL;
     late->outcome.unhashed = summary ? NULL : unhashed;
@@ -99,5 +104,5 @@ void late_deliver(uint64_t ticket, const struct summary *summary, const char *un
     if (value) {
         value_free_if_unused(value);
     }
-    journal_unlock();
+    log_unlock();
 }

@@ -5,17 +5,17 @@
 
 #include "shim/provenance/history.h"
 
-/* These two need the journal's lock. They return NULL, and leave a notice, if memory is short. */
+/* These two need the log's lock. They return NULL, and leave a notice, if memory is short. */
 /* Expects the digest of a logged tensor. `value` is that tensor in a history, or NULL. */
-struct late_digest *late_expect(int64_t tensor, struct value *value);
+struct late_digest *late_expect(int64_t tensor, struct tensor_value *value);
 /* Expects a second digest of an intact value. If it is another, untraced code has changed the
  * bytes: `replacement` is then logged, and the ops from its own on are linked to it. */
-struct late_digest *late_expect_check(struct value *value, struct tensor_record replacement);
+struct late_digest *late_expect_check(struct tensor_value *value, struct tensor_record replacement);
 
 /* These two must not hold the lock. */
 /* Asks the operand's device for that digest. Allows NULL. */
 void late_request(struct late_digest *late, const struct shim_operand *operand);
-/* As centre.summarised. */
+/* As recorder.summarised. */
 void late_deliver(uint64_t ticket, const struct summary *summary, const char *unhashed);
 
 #endif

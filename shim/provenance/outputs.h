@@ -1,4 +1,4 @@
-/* Hashing what an op wrote, and remembering it for its readers. Without the journal's lock. */
+/* Hashing what an op wrote, and remembering it for its readers. Without the log's lock. */
 #ifndef OPSUM_SHIM_PROVENANCE_OUTPUTS_H
 #define OPSUM_SHIM_PROVENANCE_OUTPUTS_H
 

@@ -56,7 +56,11 @@ static bool forget_if_freed(struct known_storage *storage, struct thread *thread
 
 static void queue_as_old(struct known_storage *storage) {
     storage->next_old = NULL;
-    *(known.first_old ? &known.last_old->next_old : &known.first_old) = storage;
+    if (known.first_old) {
+        known.last_old->next_old = storage;
+    } else {
+        known.first_old = storage;
+    }
     known.last_old = storage;
 }
 
@@ -66,7 +70,9 @@ static void look_for_freed(int64_t old_looks, struct thread *thread) {
             known.young[i] = NULL;
         }
     }
-    old_looks = old_looks < known.by_key.count ? old_looks : known.by_key.count;
+    if (old_looks >= known.by_key.count) {
+        old_looks = known.by_key.count;
+    }
     for (; old_looks > 0 && known.first_old; old_looks--) {
         struct known_storage *oldest = known.first_old;
         known.first_old = oldest->next_old;
@@ -79,7 +85,7 @@ static void look_for_freed(int64_t old_looks, struct thread *thread) {
 static void hold(struct known_storage *slot, const struct storage *storage) {
     slot->key = storage->key;
     slot->held = (struct held_storage){storage->type, storage->type->retain_weakly(storage->key)};
-    slot->history = (struct history){.base = storage->base, .garbage.size = storage->size};
+    slot->history = (struct history){.base = storage->base, .uninitialized.size = storage->size};
 }
 
 static struct known_storage *add(const struct storage *storage, struct thread *thread) {
@@ -116,7 +122,7 @@ static void apply_noted_write(struct history *history) {
     }
 }
 
-struct history *history_of(const struct shim_operand *operand, struct region *region) {
+struct history *history_of(const struct shim_operand *operand, struct byte_range *range) {
     const struct storage *storage = &operand->storage;
     struct thread *thread = thread_peek();
     if (!storage->key || operand->part_count || operand->tensor.blocks ||
@@ -135,6 +141,6 @@ struct history *history_of(const struct shim_operand *operand, struct region *re
     }
     history_follow(&found->history, storage);
     apply_noted_write(&found->history);
-    *region = region_of(&operand->tensor, storage->base);
+    *range = byte_range_of(&operand->tensor, storage->base);
     return &found->history;
 }

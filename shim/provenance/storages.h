@@ -1,14 +1,14 @@
 /* The storages that ops have touched, each with its history, until the framework frees them.
- * Hold the journal's lock, and keep no pointer past it. */
+ * Hold the log's lock, and keep no pointer past it. */
 #ifndef OPSUM_SHIM_PROVENANCE_STORAGES_H
 #define OPSUM_SHIM_PROVENANCE_STORAGES_H
 
 #include "shim/provenance/history.h"
 
-/* The history of the operand's storage, and the operand's region in it. NULL if it has no storage
+/* The history of the operand's storage, and the operand's range in it. NULL if it has no storage
  * that can be followed. */
-struct history *history_of(const struct shim_operand *operand, struct region *region);
-/* As centre.wrote_storage. */
+struct history *history_of(const struct shim_operand *operand, struct byte_range *range);
+/* As recorder.wrote_storage. */
 void storages_note_write(const void *base, int64_t writer);
 
 /* Without the lock, after each operand: lets go of the storages that were found to be freed. */

@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-void garbage_reset(struct garbage *garbage, int64_t size, bool is_garbage) {
-    free(garbage->bits);
-    garbage->bits = NULL;
-    garbage->size = size;
-    garbage->count = is_garbage ? size : 0;
+void uninitialized_reset(struct uninitialized *uninitialized, int64_t size, bool is_uninitialized) {
+    free(uninitialized->bits);
+    uninitialized->bits = NULL;
+    uninitialized->size = size;
+    uninitialized->count = is_uninitialized ? size : 0;
 }
 
 /* The bits of `word` that fall in [begin, end). */
@@ -16,74 +16,78 @@ static uint64_t mask_of(int64_t word, int64_t begin, int64_t end) {
 }
 
 static bool set_run(void *context, int64_t begin, int64_t end) {
-    struct garbage *garbage = context;
+    struct uninitialized *uninitialized = context;
     for (int64_t word = begin / 64; word * 64 < end; word++) {
-        uint64_t added = mask_of(word, begin, end) & ~garbage->bits[word];
-        garbage->bits[word] |= added;
-        garbage->count += __builtin_popcountll(added);
+        uint64_t added = mask_of(word, begin, end) & ~uninitialized->bits[word];
+        uninitialized->bits[word] |= added;
+        uninitialized->count += __builtin_popcountll(added);
     }
     return true;
 }
 
 static bool clear_run(void *context, int64_t begin, int64_t end) {
-    struct garbage *garbage = context;
+    struct uninitialized *uninitialized = context;
     for (int64_t word = begin / 64; word * 64 < end; word++) {
-        uint64_t removed = mask_of(word, begin, end) & garbage->bits[word];
-        garbage->bits[word] &= ~removed;
-        garbage->count -= __builtin_popcountll(removed);
+        uint64_t removed = mask_of(word, begin, end) & uninitialized->bits[word];
+        uninitialized->bits[word] &= ~removed;
+        uninitialized->count -= __builtin_popcountll(removed);
     }
     return true;
 }
 
 static bool run_is_clear(void *context, int64_t begin, int64_t end) {
-    const struct garbage *garbage = context;
+    const struct uninitialized *uninitialized = context;
     for (int64_t word = begin / 64; word * 64 < end; word++) {
-        if (garbage->bits[word] & mask_of(word, begin, end)) {
+        if (uninitialized->bits[word] & mask_of(word, begin, end)) {
             return false;
         }
     }
     return true;
 }
 
-/* Without the memory for it, everything counts as garbage: unhashed, and never a false alarm. */
-static bool spell_out(struct garbage *garbage) {
-    bool all = garbage->count > 0;
-    garbage->bits = calloc((size_t)garbage->size / 64 + 1, sizeof *garbage->bits);
-    garbage->count = garbage->bits ? 0 : garbage->size;
-    return garbage->bits && (!all || set_run(garbage, 0, garbage->size));
+/* Without the memory for it, everything counts as uninitialised: unhashed, and never a false alarm.
+ */
+static bool spell_out(struct uninitialized *uninitialized) {
+    bool all = uninitialized->count > 0;
+    uninitialized->bits = calloc((size_t)uninitialized->size / 64 + 1, sizeof *uninitialized->bits);
+    uninitialized->count = uninitialized->bits ? 0 : uninitialized->size;
+    return uninitialized->bits && (!all || set_run(uninitialized, 0, uninitialized->size));
 }
 
-void garbage_resize(struct garbage *garbage, int64_t size) {
-    int64_t old_size = garbage->size;
-    bool had_garbage = garbage->count > 0;
-    garbage_reset(garbage, size, had_garbage || old_size == 0);
-    if (!garbage->count && size > old_size && spell_out(garbage)) {
-        set_run(garbage, old_size, size);
+void uninitialized_resize(struct uninitialized *uninitialized, int64_t size) {
+    int64_t old_size = uninitialized->size;
+    bool had_uninitialized = uninitialized->count > 0;
+    uninitialized_reset(uninitialized, size, had_uninitialized || old_size == 0);
+    if (!uninitialized->count && size > old_size && spell_out(uninitialized)) {
+        set_run(uninitialized, old_size, size);
     }
 }
 
-static bool fits(const struct garbage *garbage, const struct region *region) {
-    return region->begin >= 0 && region->end <= garbage->size;
+static bool fits(const struct uninitialized *uninitialized, const struct byte_range *range) {
+    return range->begin >= 0 && range->end <= uninitialized->size;
 }
 
-void garbage_mark(struct garbage *garbage, const struct region *region, bool is_garbage) {
-    if (garbage->count == (is_garbage ? garbage->size : 0) || !fits(garbage, region)) {
+void uninitialized_mark(struct uninitialized *uninitialized, const struct byte_range *range,
+                        bool is_uninitialized) {
+    if (uninitialized->count == (is_uninitialized ? uninitialized->size : 0) ||
+        !fits(uninitialized, range)) {
         return;
     }
-    if (region->dense && region->end - region->begin == garbage->size) {
-        garbage_reset(garbage, garbage->size, is_garbage);
-    } else if (garbage->bits || spell_out(garbage)) {
-        region_each_run(region, is_garbage ? set_run : clear_run, garbage);
+    if (range->dense && range->end - range->begin == uninitialized->size) {
+        uninitialized_reset(uninitialized, uninitialized->size, is_uninitialized);
+    } else if (uninitialized->bits || spell_out(uninitialized)) {
+        byte_range_each_run(range, is_uninitialized ? set_run : clear_run, uninitialized);
     }
-    if (garbage->count == 0) {
-        garbage_reset(garbage, garbage->size, false);
+    if (uninitialized->count == 0) {
+        uninitialized_reset(uninitialized, uninitialized->size, false);
     }
 }
 
-bool garbage_within(const struct garbage *garbage, const struct region *region) {
-    if (garbage->count == 0 || region->begin == region->end) {
+bool uninitialized_within(const struct uninitialized *uninitialized,
+                          const struct byte_range *range) {
+    if (uninitialized->count == 0 || range->begin == range->end) {
         return false;
     }
-    return !garbage->bits || !fits(garbage, region) ||
-           !region_each_run(region, run_is_clear, (void *)garbage);
+    return !uninitialized->bits || !fits(uninitialized, range) ||
+           !byte_range_each_run(range, run_is_clear, (void *)uninitialized);
 }

@@ -5,15 +5,17 @@
 
 #include "shim/provenance/byte_range.h"
 
-struct garbage {
-    int64_t size, count; /* bytes in the storage, and how many of them are garbage */
-    uint64_t *bits;      /* one for each byte, only while some are garbage and some are not */
+struct uninitialized {
+    int64_t size, count; /* bytes in the storage, and how many of them are uninitialised */
+    uint64_t *bits;      /* one for each byte, only while some are uninitialised and some are not */
 };
 
-void garbage_reset(struct garbage *garbage, int64_t size, bool is_garbage);
-/* Bytes that are added are garbage. */
-void garbage_resize(struct garbage *garbage, int64_t size);
-void garbage_mark(struct garbage *garbage, const struct region *region, bool is_garbage);
-bool garbage_within(const struct garbage *garbage, const struct region *region);
+void uninitialized_reset(struct uninitialized *uninitialized, int64_t size, bool is_uninitialized);
+/* Bytes that are added are uninitialised. */
+void uninitialized_resize(struct uninitialized *uninitialized, int64_t size);
+void uninitialized_mark(struct uninitialized *uninitialized, const struct byte_range *range,
+                        bool is_uninitialized);
+bool uninitialized_within(const struct uninitialized *uninitialized,
+                          const struct byte_range *range);
 
 #endif

@@ -1,9 +1,11 @@
 #include "shim/python/attach.h"
 
+#include "core/debug.h"
 #include "core/error.h"
 #include "shim/support/adapter.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
@@ -18,22 +20,23 @@ static const struct python_frames *load(void) {
     if (!symbol || !dladdr1(symbol, &found, (void **)&object, RTLD_DL_LINKMAP) ||
         !realpath(object->l_name[0] ? object->l_name : "/proc/self/exe", library)) {
         dlerror();
+        DEBUG_LOG("attach", "%s has no Python interpreter", program_invocation_short_name);
         return NULL;
     }
     const char *banner = ((const char *(*)(void))symbol)();
     char version[32];
     char reason[ADAPTER_REASON_BYTES];
     snprintf(version, sizeof version, "%.*s", (int)strcspn(banner, " "), banner);
-    centre.meta("python", version);
+    recorder.meta("python", version);
     const struct python_frames *frames =
         adapter_load("python", library, version, "opsum_python_frames", reason);
     if (frames) {
-        centre.set_locator(frames->locate);
+        recorder.set_locator(frames->locate);
     } else {
         char message[2 * ADAPTER_REASON_BYTES];
         snprintf(message, sizeof message, "ops get no module, file or line: %s", reason);
         print_error("%s", message);
-        centre.notice(NOTICE_INFO, message);
+        recorder.notice(NOTICE_INFO, message);
     }
     return frames;
 }
@@ -41,7 +44,9 @@ static const struct python_frames *load(void) {
 const struct python_frames *python_attach(const struct python_framework *framework) {
     static bool tried;
     static const struct python_frames *frames;
-    frames = tried ? frames : load();
+    if (!tried) {
+        frames = load();
+    }
     tried = true;
     if (frames) {
         frames->add_framework(framework);

@@ -46,7 +46,7 @@ static char *encode_character(char *out, Py_UCS4 code) {
         *out++ = (char)code;
         return out;
     }
-    int following = 1 + (code >= 0x800) + (code >= 0x10000);
+    int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     *out++ = (char)(0xFF80 >> following | code >> 6 * following);
     while (following-- > 0) {
         *out++ = (char)(0x80 | (code >> 6 * following & 0x3F));
@@ -114,7 +114,9 @@ static void add_to_nest(struct nest *nest, PyObject *self) {
     if ((nest->count && nest->modules[nest->count - 1] == self) || !framework_of(self)) {
         return;
     }
-    nest->count += nest->count < MAX_NESTED_MODULES;
+    if (nest->count < MAX_NESTED_MODULES) {
+        nest->count++;
+    }
     nest->modules[nest->count - 1] = self;
 }
 
@@ -123,7 +125,9 @@ static PyObject *outermost_module(void) {
     PyObject *root = NULL;
     for (frame_t *frame = innermost_frame(); frame; frame = outer_frame(frame)) {
         PyObject *self = frame_self(frame);
-        root = framework_of(self) ? self : root;
+        if (framework_of(self)) {
+            root = self;
+        }
     }
     return root;
 }
@@ -192,13 +196,13 @@ static bool tunes_kernels(frame_t *frame) {
     return false;
 }
 
-static void locate(struct place *place) {
+static void locate(struct source_location *place) {
     struct nest nest;
     nest.count = 0;
     const PyObject *last_file = NULL;
     for (frame_t *frame = running_frame(); frame; frame = outer_frame(frame)) {
         if (tunes_kernels(frame)) {
-            *place = (struct place){.is_tuning = true};
+            *place = (struct source_location){.is_tuning = true};
             return;
         }
         bool may_be_own = !place->file && frame_code(frame)->co_filename != last_file;

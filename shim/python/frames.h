@@ -18,7 +18,7 @@ struct python_frames {
     /* Keeps its argument. Call it with the GIL held. */
     void (*add_framework)(const struct python_framework *framework);
     /* The texts last until this thread's next call. */
-    void (*locate)(struct place *place);
+    void (*locate)(struct source_location *place);
     /* Whether any Python code is running on this thread. */
     bool (*has_frames)(void);
     /* The outermost instance of the class that is running one of `methods`, which end with NULL.

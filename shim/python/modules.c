@@ -87,7 +87,9 @@ static bool remember(PyObject *module, const char *path, unsigned long walk) {
         reference && (2 * count < capacity || make_room()) ? slot_of(module) : NULL;
     bool is_first = entry && !(is_alive(entry) && entry->walk == walk);
     if (is_first) {
-        count += !entry->module;
+        if (!entry->module) {
+            count++;
+        }
         forget(entry);
         *entry = (struct entry){module, reference, path ? strdup(path) : NULL, walk};
     } else {
@@ -103,7 +105,9 @@ static void name_from(PyObject *module, const char *children, char *path, unsign
     PyObject *table = fields ? PyDict_GetItemString(fields, children) : NULL;
     /* A scripted module keeps its children behind a wrapper. */
     PyObject *wrapper = table && !PyDict_Check(table) ? PyObject_GenericGetDict(table, NULL) : NULL;
-    table = wrapper ? PyDict_GetItemString(wrapper, "_python_modules") : table;
+    if (wrapper) {
+        table = PyDict_GetItemString(wrapper, "_python_modules");
+    }
     PyErr_Clear();
     PyObject *items = table && PyDict_Check(table) ? PyDict_Items(table) : NULL;
     for (Py_ssize_t i = 0; items && i < PyList_GET_SIZE(items); i++) {

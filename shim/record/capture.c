@@ -36,7 +36,7 @@ void capture_input(struct shim_op *op, const struct shim_operand *operand, bool 
     struct kept_operand *kept = malloc(sizeof *kept + tensor_dims_bytes(&storable));
     if (!kept) {
         op->capturing = false;
-        centre.notice(NOTICE_LOST, "memory ran out, so an op was not captured");
+        recorder.notice(NOTICE_LOST, "memory ran out, so an op was not captured");
         return;
     }
     *kept = (struct kept_operand){.next = op->kept, .operand = *operand};
@@ -49,7 +49,7 @@ void capture_input(struct shim_op *op, const struct shim_operand *operand, bool 
     }
     kept->operand.name = kept->name;
     op->kept = kept;
-    uint64_t form = form_hash(operand);
+    uint64_t form = hashing_form_key(operand);
     op->signature = hash_bytes(op->signature, &form, sizeof form);
 }
 
@@ -58,10 +58,10 @@ static bool log_data(void *context, const void *bytes, int64_t size) {
     bool kept = true;
     for (int64_t done = 0; kept && done < size; done += CHUNK_BYTES) {
         size_t chunk = (size_t)(size - done < CHUNK_BYTES ? size - done : CHUNK_BYTES);
-        journal_lock();
-        journal_write(RECORD_DATA, record, sizeof *record, (const char *)bytes + done, chunk);
-        kept = journal_writable();
-        journal_unlock();
+        log_lock();
+        log_write(RECORD_DATA, record, sizeof *record, (const char *)bytes + done, chunk);
+        kept = log_writable();
+        log_unlock();
     }
     return kept;
 }
@@ -71,14 +71,14 @@ static void log_operand(const struct shim_op *op, const struct shim_operand *ope
     const struct tensor *tensor = &operand->tensor;
     struct operand_record record = {op->id, is_output, operand->index, tensor->dtype,
                                     storable_dims(tensor)};
-    journal_lock();
-    tail_bytes(tensor->shape, (size_t)record.ndim * sizeof *tensor->shape);
-    tail_text(operand->name, NAME_MAX_BYTES);
-    journal_write_with_tail(RECORD_OPERAND, &record, sizeof record);
-    journal_unlock();
+    log_lock();
+    log_tail_bytes(tensor->shape, (size_t)record.ndim * sizeof *tensor->shape);
+    log_tail_text(operand->name, NAME_MAX_BYTES);
+    log_write_with_tail(RECORD_OPERAND, &record, sizeof record);
+    log_unlock();
     /* The writer sees for itself when the bytes fall short. */
     if (readable) {
-        stream_operand(operand, log_data, &(struct data_record){op->id});
+        hashing_stream(operand, log_data, &(struct data_record){op->id});
     }
 }
 
@@ -108,7 +108,9 @@ static int64_t order_inputs(struct shim_op *op) {
         next = kept->next;
         kept->next = ordered;
         ordered = kept;
-        bytes += kept->readable ? tensor_bytes(&kept->operand.tensor) : 0;
+        if (kept->readable) {
+            bytes += tensor_bytes(&kept->operand.tensor);
+        }
     }
     op->kept = ordered;
     return bytes;
@@ -119,17 +121,17 @@ void capture_decide(struct shim_op *op, const char *attrs, const char *impl) {
         return;
     }
     int64_t input_bytes = order_inputs(op);
-    journal_lock();
+    log_lock();
     struct capture_record record = {op->id, op->layer, depth_for(op, attrs, impl), op->keep, 0};
     bool too_large = !record.depth && input_bytes > recording->capture_room;
     if (record.depth || record.keep) {
-        tail_text(op->name, NAME_MAX_BYTES);
-        tail_text(attrs, TEXT_MAX_BYTES);
-        tail_text(impl, NAME_MAX_BYTES);
-        tail_text(too_large ? "it did not fit; raise --capture-limit" : NULL, NAME_MAX_BYTES);
-        journal_write_with_tail(RECORD_CAPTURE, &record, sizeof record);
+        log_tail_text(op->name, NAME_MAX_BYTES);
+        log_tail_text(attrs, TEXT_MAX_BYTES);
+        log_tail_text(impl, NAME_MAX_BYTES);
+        log_tail_text(too_large ? "it did not fit; raise --capture-limit" : NULL, NAME_MAX_BYTES);
+        log_write_with_tail(RECORD_CAPTURE, &record, sizeof record);
     }
-    journal_unlock();
+    log_unlock();
     op->capturing = (record.depth || record.keep) && !too_large;
     for (struct kept_operand *kept = op->kept; kept && op->capturing; kept = kept->next) {
         log_operand(op, &kept->operand, false, kept->readable);

@@ -1,4 +1,4 @@
-/* Copying an op's data into the log, for --capture and --verify. Without the journal's lock.
+/* Copying an op's data into the log, for --capture and --verify. Without the log's lock.
  * Each function does nothing for an op that is not being captured. */
 #ifndef OPSUM_SHIM_RECORD_CAPTURE_H
 #define OPSUM_SHIM_RECORD_CAPTURE_H

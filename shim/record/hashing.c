@@ -63,8 +63,8 @@ static const char *obstacle(const struct shim_operand *operand) {
     if (operand->unhashed) {
         return operand->unhashed;
     }
-    if (operand->flags & OPERAND_GARBAGE) {
-        return GARBAGE_REASON;
+    if (operand->flags & OPERAND_UNINITIALIZED) {
+        return UNINITIALIZED_REASON;
     }
     if (tensor->ndim > TENSOR_MAX_DIMS) {
         return "it has more than 64 dimensions";
@@ -76,15 +76,15 @@ static const char *obstacle(const struct shim_operand *operand) {
         return "its dtype is unknown";
     }
     if (tensor->device != DEVICE_CPU && operand->part_count) {
-        centre.notice(NOTICE_LOST, "sparse and quantized tensors are hashed only on a CPU");
+        recorder.notice(NOTICE_LOST, "sparse and quantized tensors are hashed only on a CPU");
         return "it is on a device that opsum cannot read";
     }
     if (tensor->device != DEVICE_CPU && !devices[tensor->device]) {
-        centre.notice(NOTICE_UNATTACHED,
-                      tensor->device == DEVICE_CUDA
-                          ? "GPU tensors are not hashed, as this opsum was built without CUDA; "
-                            "build it with the CUDA toolkit"
-                          : "tensors are not hashed on a device other than a CPU or a CUDA GPU");
+        recorder.notice(NOTICE_UNATTACHED,
+                        tensor->device == DEVICE_CUDA
+                            ? "GPU tensors are not hashed, as this opsum was built without CUDA; "
+                              "build it with the CUDA toolkit"
+                            : "tensors are not hashed on a device other than a CPU or a CUDA GPU");
         return "it is on a device that opsum cannot read";
     }
     return NULL;
@@ -95,7 +95,7 @@ static bool is_hashed_late(const struct shim_operand *operand) {
     return devices[operand->tensor.device] && !operand->part_count && !operand->tensor.blocks;
 }
 
-void hash_now(const struct shim_operand *operand, struct outcome *outcome) {
+void hashing_now(const struct shim_operand *operand, struct outcome *outcome) {
     outcome->known = false;
     outcome->unhashed = obstacle(operand);
     if (!outcome->unhashed && !is_hashed_late(operand)) {
@@ -105,7 +105,7 @@ void hash_now(const struct shim_operand *operand, struct outcome *outcome) {
     }
 }
 
-const char *hash_later(const struct shim_operand *operand, uint64_t ticket) {
+const char *hashing_later(const struct shim_operand *operand, uint64_t ticket) {
     thread_peek()->has_digests_to_launch = true;
     return devices[operand->tensor.device]->digest(operand, &recording->options.digest, ticket);
 }
@@ -120,14 +120,14 @@ void hashing_launch(struct thread *thread) {
     thread->has_digests_to_launch = false;
 }
 
-void hashing_written(const struct shim_operand *operand, bool holds_garbage) {
+void hashing_written(const struct shim_operand *operand, bool holds_uninitialized) {
     const struct device_class *device = devices[operand->tensor.device];
     if (device && device->written && !operand->unhashed && !operand->part_count) {
-        device->written(operand, holds_garbage);
+        device->written(operand, holds_uninitialized);
     }
 }
 
-const char *stream_operand(const struct shim_operand *operand,
+const char *hashing_stream(const struct shim_operand *operand,
                            bool (*sink)(void *context, const void *bytes, int64_t size),
                            void *context) {
     const char *reason = operand->part_count ? "it is made of parts" : obstacle(operand);
@@ -144,22 +144,22 @@ static int64_t log_reason(const char *unhashed) {
     if (unhashed) {
         char message[512];
         snprintf(message, sizeof message, "a tensor has no digest: %s", unhashed);
-        journal_notice(NOTICE_UNHASHED, message);
+        log_notice(NOTICE_UNHASHED, message);
     }
-    return journal_text(unhashed);
+    return log_text(unhashed);
 }
 
 void log_summary(int64_t tensor, const struct outcome *outcome) {
     struct summary_record record = {tensor, log_reason(outcome->unhashed)};
-    journal_write(RECORD_SUMMARY, &record, sizeof record, &outcome->summary,
-                  outcome->known ? sizeof outcome->summary : 0);
+    log_write(RECORD_SUMMARY, &record, sizeof record, &outcome->summary,
+              outcome->known ? sizeof outcome->summary : 0);
 }
 
 int64_t log_tensor(struct tensor_record record, const struct outcome *outcome) {
     record.id = ++tensor_count_logged;
     record.unhashed = log_reason(outcome->unhashed);
-    journal_write(RECORD_TENSOR, &record, sizeof record, &outcome->summary,
-                  outcome->known ? sizeof outcome->summary : 0);
+    log_write(RECORD_TENSOR, &record, sizeof record, &outcome->summary,
+              outcome->known ? sizeof outcome->summary : 0);
     return record.id;
 }
 
@@ -190,7 +190,7 @@ static const char *layout_of(const struct shim_operand *operand, char *text, siz
     return text;
 }
 
-uint64_t form_hash(const struct shim_operand *operand) {
+uint64_t hashing_form_key(const struct shim_operand *operand) {
     struct form_record form = form_of(operand);
     char layout[128];
     uint64_t hash = hash_bytes(0, &form, sizeof form);
@@ -201,16 +201,16 @@ uint64_t form_hash(const struct shim_operand *operand) {
 
 int64_t log_form(const struct shim_operand *operand) {
     bool is_new;
-    int64_t id = journal_intern(RECORD_FORM, form_hash(operand), &is_new);
+    int64_t id = log_intern(RECORD_FORM, hashing_form_key(operand), &is_new);
     if (is_new) {
         struct form_record form = form_of(operand);
         char layout[128];
         form.id = id;
-        tail_bytes(operand->tensor.shape, dims_bytes(&form));
-        tail_bytes(operand->tensor.strides, form.strided ? dims_bytes(&form) : 0);
-        tail_text(operand->name, NAME_MAX_BYTES);
-        tail_text(layout_of(operand, layout, sizeof layout), NAME_MAX_BYTES);
-        journal_write_with_tail(RECORD_FORM, &form, sizeof form);
+        log_tail_bytes(operand->tensor.shape, dims_bytes(&form));
+        log_tail_bytes(operand->tensor.strides, form.strided ? dims_bytes(&form) : 0);
+        log_tail_text(operand->name, NAME_MAX_BYTES);
+        log_tail_text(layout_of(operand, layout, sizeof layout), NAME_MAX_BYTES);
+        log_write_with_tail(RECORD_FORM, &form, sizeof form);
     }
     return id;
 }

@@ -15,31 +15,31 @@ static inline bool outcome_is_late(const struct outcome *outcome) {
     return !outcome->known && !outcome->unhashed;
 }
 
-#define GARBAGE_REASON "it holds uninitialised memory"
+#define UNINITIALIZED_REASON "it holds uninitialised memory"
 
 void hashing_set_workers(struct digest_workers (*lend)(void));
 void hashing_set_device(enum device_kind kind, const struct device_class *device);
 void hashing_drain(void);
 void hashing_forked(void);
 
-/* These five must not hold the journal's lock. */
-/* Hashes an operand in host memory. One on a device is left for hash_later. */
-void hash_now(const struct shim_operand *operand, struct outcome *outcome);
+/* These five must not hold the log's lock. */
+/* Hashes an operand in host memory. One on a device is left for hashing_later. */
+void hashing_now(const struct shim_operand *operand, struct outcome *outcome);
 /* As device_class.digest. */
-const char *hash_later(const struct shim_operand *operand, uint64_t ticket);
+const char *hashing_later(const struct shim_operand *operand, uint64_t ticket);
 /* Starts what the thread has left for later. */
 void hashing_launch(struct thread *thread);
 /* As device_class.written. */
-void hashing_written(const struct shim_operand *operand, bool holds_garbage);
+void hashing_written(const struct shim_operand *operand, bool holds_uninitialized);
 /* As digest_stream. Returns NULL, or why it could not. */
-const char *stream_operand(const struct shim_operand *operand,
+const char *hashing_stream(const struct shim_operand *operand,
                            bool (*sink)(void *context, const void *bytes, int64_t size),
                            void *context);
 
 /* Covers the name, dtype, shape, layout and device. */
-uint64_t form_hash(const struct shim_operand *operand);
+uint64_t hashing_form_key(const struct shim_operand *operand);
 
-/* These need the journal's lock. The first two return an id. */
+/* These need the log's lock. The first two return an id. */
 int64_t log_form(const struct shim_operand *operand);
 int64_t log_tensor(struct tensor_record record, const struct outcome *outcome);
 /* Completes a tensor that was logged without its outcome. */

@@ -43,8 +43,8 @@ static void deliver_finished(void) {
     struct request *request = atomic_exchange(&finished, NULL);
     for (struct request *next; request; request = next) {
         next = request->next;
-        centre.summarised(request->ticket, request->known ? &request->summary : NULL,
-                          "memory ran out");
+        recorder.summarised(request->ticket, request->known ? &request->summary : NULL,
+                            "memory ran out");
         free(request);
     }
 }
@@ -73,10 +73,10 @@ static void launch(void) {
 
 void late_cpu_start(void) {
     static const struct device_class late_cpu = {
-        .digest = digest, .launch = launch, .drain = journal_await_late};
+        .digest = digest, .launch = launch, .drain = log_await_late};
     if (environment_get("OPSUM_TEST_LATE_DIGESTS")) {
         finished = NULL;
         has_courier = false;
-        centre.set_device(DEVICE_CPU, &late_cpu);
+        recorder.set_device(DEVICE_CPU, &late_cpu);
     }
 }

@@ -1,4 +1,4 @@
-/* This process's log, and the one lock of the shim's centre.
+/* This process's log, and the one lock of the recorder.
  *
  * Hold the lock for every function below that does not say otherwise, but never while hashing or
  * calling into a framework, which may want the GIL. */
@@ -11,48 +11,48 @@
 extern struct control *recording;
 
 /* From the constructor: joins the recording in `spool`. */
-bool journal_open(const char *spool);
+bool log_open(const char *spool);
 /* In the child of a fork, which gets a log of its own at its first op. */
-void journal_forked(void);
+void log_forked(void);
 /* Without the lock, even in a signal handler. Under a bare preload it waits for the writer. */
-void journal_exit(int status);
+void log_exit(int status);
 /* Without the lock, even in the child of a vfork: `program` starts outside the recording. */
-void journal_note_escape(const char *program);
+void log_note_escape(const char *program);
 /* Without the lock. */
-bool journal_exited(void);
+bool log_exited(void);
 
-void journal_lock(void);
-void journal_unlock(void);
+void log_lock(void);
+void log_unlock(void);
 
 /* Whether records are being kept. The first call makes the ring, and needs an empty tail. */
-bool journal_writable(void);
+bool log_writable(void);
 /* Counts an op that the options chose. Returns its id, or 0 if it is lost. */
-int64_t journal_new_op(void);
+int64_t log_new_op(void);
 /* Counts a late digest as it starts, and as it finishes. */
-void journal_count_late(bool finished);
+void log_count_late(bool finished);
 /* Without the lock, even in a signal handler: waits for those that have started, for as long as
  * they keep coming. */
-void journal_await_late(void);
+void log_await_late(void);
 /* Gives up: all later ops are lost. */
-void journal_lose(enum log_loss loss);
+void log_lose(enum log_loss loss);
 
 /* Waits while the ring is full and the writer is at work. */
-void journal_write(enum record_type type, const void *fixed, size_t fixed_size, const void *bytes,
-                   size_t size);
+void log_write(enum record_type type, const void *fixed, size_t fixed_size, const void *bytes,
+               size_t size);
 
 /* The tail of a record, put together in one shared buffer. */
-void tail_bytes(const void *bytes, size_t size);
+void log_tail_bytes(const void *bytes, size_t size);
 /* Cuts a text that is longer than `limit`. */
-void tail_text(const char *text, size_t limit);
+void log_tail_text(const char *text, size_t limit);
 /* Writes the record with the tail so far, and empties the tail. */
-void journal_write_with_tail(enum record_type type, const void *fixed, size_t fixed_size);
+void log_write_with_tail(enum record_type type, const void *fixed, size_t fixed_size);
 
 /* The id that stands for the content with this hash. If `*is_new`, the caller must define it. */
-int64_t journal_intern(enum record_type type, uint64_t hash, bool *is_new);
+int64_t log_intern(enum record_type type, uint64_t hash, bool *is_new);
 /* 0 for NULL. */
-int64_t journal_text(const char *text);
+int64_t log_text(const char *text);
 
-void journal_notice(enum notice_kind kind, const char *message);
-void journal_meta(const char *key, const char *value);
+void log_notice(enum notice_kind kind, const char *message);
+void log_meta(const char *key, const char *value);
 
 #endif

@@ -5,22 +5,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A graph of more nodes than this loses the ties of its oldest. */
-enum { TIE_COUNT = 1 << 18, KEPT_TEXT_LIMIT = 1 << 18 };
+/* A graph of more nodes than this loses the links of its oldest. */
+enum { NODE_LINK_COUNT = 1 << 18, KEPT_TEXT_LIMIT = 1 << 18 };
 
-struct tie {
+struct node_link {
     uint64_t group, key;
     int64_t op;
-    struct place place;
+    struct source_location place;
 };
 
 static _Atomic int64_t step, epoch, region;
-static void (*_Atomic locator)(struct place *place);
+static void (*_Atomic locator)(struct source_location *place);
 
 static struct {
-    struct tie *ties;
+    struct node_link *node_links;
     struct table texts;
-    struct place last_place;
+    struct source_location last_place;
     int64_t node_count;
 } kept;
 
@@ -44,11 +44,11 @@ void scope_cross_region(int64_t op) {
     epoch++;
 }
 
-void scope_set_locator(void (*locate)(struct place *place)) { locator = locate; }
+void scope_set_locator(void (*locate)(struct source_location *place)) { locator = locate; }
 
-struct place scope_locate(void) {
-    struct place place = {0};
-    void (*locate)(struct place *) = locator;
+struct source_location scope_locate(void) {
+    struct source_location place = {0};
+    void (*locate)(struct source_location *) = locator;
     if (locate) {
         locate(&place);
     }
@@ -69,13 +69,13 @@ static const char *keep_text(const char *text, const char *last_kept) {
     return entry ? entry->pointer : NULL;
 }
 
-void scope_keep_place(struct place *place) {
+void scope_keep_place(struct source_location *place) {
     place->module = kept.last_place.module = keep_text(place->module, kept.last_place.module);
     place->file = kept.last_place.file = keep_text(place->file, kept.last_place.file);
 }
 
 int64_t scope_site(struct site_record site, const struct counted_name *name,
-                   const struct counted_name *api, const struct place *place) {
+                   const struct counted_name *api, const struct source_location *place) {
     site.line = place->line;
     const uint64_t facts[] = {name->hash,
                               api ? api->hash : 0,
@@ -84,26 +84,28 @@ int64_t scope_site(struct site_record site, const struct counted_name *name,
                               (uint64_t)site.thread << 32 | (uint32_t)site.line,
                               (uint64_t)site.layer << 32 | (uint32_t)site.phase};
     bool is_new;
-    site.id = journal_intern(RECORD_SITE, hash_bytes(0, facts, sizeof facts), &is_new);
+    site.id = log_intern(RECORD_SITE, hash_bytes(0, facts, sizeof facts), &is_new);
     if (is_new) {
         const char *texts[] = {
             name->name,    name->stem, api ? api->name : NULL, api ? api->stem : NULL,
             place->module, place->file};
         for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
-            tail_text(texts[i], NAME_MAX_BYTES);
+            log_tail_text(texts[i], NAME_MAX_BYTES);
         }
-        journal_write_with_tail(RECORD_SITE, &site, sizeof site);
+        log_write_with_tail(RECORD_SITE, &site, sizeof site);
     }
     return site.id;
 }
 
 void scope_api_begin(const char *name) {
-    VISIT(visit);
-    struct thread *thread = visit.thread;
+    REENTRANCY_GUARD(guard);
+    struct thread *thread = guard.thread;
     if (thread && thread->api_depth++ == 0) {
         thread->api.name = name;
         thread->api.number = -1;
-        thread->step = thread->op_depth ? thread->step : step;
+        if (!thread->op_depth) {
+            thread->step = step;
+        }
     }
 }
 
@@ -114,56 +116,64 @@ void scope_api_end(void) {
     }
 }
 
-static struct tie *tie_for(uint64_t group, uint64_t key) {
-    if (!kept.ties) {
-        kept.ties = calloc(TIE_COUNT, sizeof *kept.ties);
+static struct node_link *node_link_for(uint64_t group, uint64_t key) {
+    if (!kept.node_links) {
+        kept.node_links = calloc(NODE_LINK_COUNT, sizeof *kept.node_links);
     }
-    return kept.ties ? &kept.ties[(key + group * 40503) % TIE_COUNT] : NULL;
+    return kept.node_links ? &kept.node_links[(key + group * 40503) % NODE_LINK_COUNT] : NULL;
 }
 
 void scope_node_created(uint64_t group, uint64_t key) {
-    VISIT(visit);
-    struct thread *thread = visit.thread;
+    REENTRANCY_GUARD(guard);
+    struct thread *thread = guard.thread;
     if (!recording || !thread || !(thread->last_op || thread->last_place.file)) {
         return;
     }
-    journal_lock();
-    struct tie *tie = tie_for(group, key);
-    if (tie && (tie->group != group || tie->key != key || !(tie->op || tie->place.file))) {
-        *tie = (struct tie){group, key, thread->last_op, thread->last_place};
+    log_lock();
+    struct node_link *node_link = node_link_for(group, key);
+    if (node_link && (node_link->group != group || node_link->key != key ||
+                      !(node_link->op || node_link->place.file))) {
+        *node_link = (struct node_link){group, key, thread->last_op, thread->last_place};
     }
-    journal_unlock();
+    log_unlock();
 }
 
 static void record_node(struct thread *thread, struct open_node *node, const char *name,
-                        const struct tie *tie) {
+                        const struct node_link *node_link) {
     struct counted_name counted = thread_count_name(thread, "", name);
-    struct node_record record = {
-        .step = thread->step, .number = counted.number, .forward_op = tie ? tie->op : 0};
+    struct node_record record = {.step = thread->step,
+                                 .number = counted.number,
+                                 .forward_op = node_link ? node_link->op : 0};
     record.id = node->id = ++kept.node_count;
-    node->place = tie ? tie->place : node->place;
+    if (node_link) {
+        node->place = node_link->place;
+    }
     struct site_record site = {
-        .thread = thread->lane->ordinal, .layer = LAYER_COUNT, .phase = PHASE_BACKWARD};
+        .thread = thread->uid_counters->ordinal, .layer = LAYER_COUNT, .phase = PHASE_BACKWARD};
     record.site = scope_site(site, &counted, NULL, &node->place);
-    journal_write(RECORD_NODE, &record, sizeof record, NULL, 0);
+    log_write(RECORD_NODE, &record, sizeof record, NULL, 0);
 }
 
 void scope_node_begin(const char *name, uint64_t group, uint64_t key) {
-    VISIT(visit);
-    struct thread *thread = visit.thread;
+    REENTRANCY_GUARD(guard);
+    struct thread *thread = guard.thread;
     if (!recording || !thread || thread->node_depth++ >= MAX_OPEN_NODES) {
         return;
     }
     struct open_node *node = &thread->nodes[thread->node_depth - 1];
     *node = (struct open_node){0};
-    thread->step = thread->op_depth || thread->api_depth ? thread->step : step;
-    journal_lock();
-    thread_join_lane(thread, true);
-    if (scope_step_is_chosen(thread->step) && journal_writable()) {
-        const struct tie *tie = tie_for(group, key);
-        record_node(thread, node, name, tie && tie->group == group && tie->key == key ? tie : NULL);
+    if (!thread->op_depth && !thread->api_depth) {
+        thread->step = step;
     }
-    journal_unlock();
+    log_lock();
+    thread_join_uid_counters(thread, true);
+    if (scope_step_is_chosen(thread->step) && log_writable()) {
+        const struct node_link *node_link = node_link_for(group, key);
+        record_node(thread, node, name,
+                    node_link && node_link->group == group && node_link->key == key ? node_link
+                                                                                    : NULL);
+    }
+    log_unlock();
 }
 
 void scope_node_end(void) {
@@ -179,9 +189,9 @@ const struct open_node *scope_node(const struct thread *thread) {
 }
 
 void scope_optimizer_begin(void) {
-    VISIT(visit);
-    if (visit.thread) {
-        visit.thread->optimizer_depth++;
+    REENTRANCY_GUARD(guard);
+    if (guard.thread) {
+        guard.thread->optimizer_depth++;
     }
 }
 

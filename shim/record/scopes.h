@@ -13,7 +13,7 @@ void scope_node_begin(const char *name, uint64_t group, uint64_t key);
 void scope_node_end(void);
 void scope_optimizer_begin(void);
 void scope_optimizer_end(void);
-void scope_set_locator(void (*locate)(struct place *place));
+void scope_set_locator(void (*locate)(struct source_location *place));
 
 int64_t scope_step(void);
 bool scope_step_is_chosen(int64_t step);
@@ -26,13 +26,13 @@ void scope_cross_region(int64_t op);
 
 /* NULL outside a grad node. */
 const struct open_node *scope_node(const struct thread *thread);
-/* Asks the layer that knows the job's language. Without the journal's lock. */
-struct place scope_locate(void);
+/* Asks the layer that knows the job's language. Without the log's lock. */
+struct source_location scope_locate(void);
 
-/* These two need the journal's lock. `place` gets texts that live as long as the process. */
-void scope_keep_place(struct place *place);
+/* These two need the log's lock. `place` gets texts that live as long as the process. */
+void scope_keep_place(struct source_location *place);
 int64_t scope_site(struct site_record site, const struct counted_name *name,
-                   const struct counted_name *api, const struct place *place);
+                   const struct counted_name *api, const struct source_location *place);
 
 void scopes_forked(void);
 

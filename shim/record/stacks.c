@@ -54,7 +54,7 @@ static void load_unwinder(void) {
     int (*function)(void **, int) = library ? dlsym(library, "unw_backtrace") : NULL;
     int next_free[2];
     if (!function || pipe2(next_free, O_CLOEXEC) != 0) {
-        centre.notice(NOTICE_INFO, "--stacks needs libunwind.so.8: install libunwind8");
+        recorder.notice(NOTICE_INFO, "--stacks needs libunwind.so.8: install libunwind8");
         return;
     }
     close(next_free[0]);
@@ -93,7 +93,7 @@ const struct stack *stack_take(void) {
     int (*function)(void **, int) = backtrace_of;
     if (function && !pipe_is_intact()) {
         backtrace_of = function = NULL;
-        centre.notice(NOTICE_INFO, "the job closed libunwind's pipe, so later ops have no stack");
+        recorder.notice(NOTICE_INFO, "the job closed libunwind's pipe, so later ops have no stack");
     }
     struct stack *stack = function ? calloc(1, sizeof *stack) : NULL;
     if (stack) {
@@ -106,22 +106,22 @@ const struct stack *stack_take(void) {
 int64_t stack_log(const struct stack *stack) {
     bool is_new;
     uint64_t hash = hash_bytes(0, stack->frames, sizeof stack->frames);
-    struct text_record record = {journal_intern(RECORD_STACK, hash, &is_new)};
+    struct text_record record = {log_intern(RECORD_STACK, hash, &is_new)};
     if (!is_new) {
         return record.id;
     }
-    tail_bytes(&(char){TEXT_PRESENT}, 1);
+    log_tail_bytes(&(char){TEXT_PRESENT}, 1);
     for (int i = 0; i < stack->count; i++) {
         const struct frame *frame = &stack->frames[i];
         /* The first frame is always the shim's own. */
         if (frame->path && frame->path != stack->frames[0].path) {
             char line[1024];
             snprintf(line, sizeof line, "%lx %.1000s\n", (unsigned long)frame->offset, frame->path);
-            tail_bytes(line, strlen(line));
+            log_tail_bytes(line, strlen(line));
         }
     }
-    tail_bytes("", 1);
-    journal_write_with_tail(RECORD_STACK, &record, sizeof record);
+    log_tail_bytes("", 1);
+    log_write_with_tail(RECORD_STACK, &record, sizeof record);
     return record.id;
 }
 

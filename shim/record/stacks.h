@@ -6,7 +6,7 @@
 
 struct stack;
 
-/* Without the journal's lock. NULL if there is none to be had. */
+/* Without the log's lock. NULL if there is none to be had. */
 const struct stack *stack_take(void);
 /* With the lock. Returns the id of its text. */
 int64_t stack_log(const struct stack *stack);

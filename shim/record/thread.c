@@ -13,16 +13,16 @@ static pthread_key_t exit_key;
 static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
 static bool has_exit_key;
 
-static struct lane main_lane;
+static struct uid_counters main_uid_counters;
 static int last_ordinal;
 
 static void free_thread(void *thread) {
-    struct lane *lane = &((struct thread *)thread)->own_lane;
-    for (int64_t i = 0; i < lane->by_stem.capacity; i++) {
-        free(lane->by_stem.entries[i].pointer);
+    struct uid_counters *uid_counters = &((struct thread *)thread)->own_uid_counters;
+    for (int64_t i = 0; i < uid_counters->by_stem.capacity; i++) {
+        free(uid_counters->by_stem.entries[i].pointer);
     }
-    table_clear(&lane->by_stem);
-    table_clear(&lane->by_name);
+    table_clear(&uid_counters->by_stem);
+    table_clear(&uid_counters->by_name);
     free(thread);
     this_thread = NULL;
 }
@@ -40,12 +40,12 @@ struct thread *thread_create(void) {
 
 void thread_forked(void) {
     struct thread *thread = this_thread;
-    main_lane = (struct lane){0};
+    main_uid_counters = (struct uid_counters){0};
     last_ordinal = 0;
     if (!thread) {
         return;
     }
-    thread->lane = NULL;
+    thread->uid_counters = NULL;
     thread->last_op = thread->region_op = 0;
     thread->api.number = -1;
     for (int i = 0; i < MAX_OPEN_OPS; i++) {
@@ -57,15 +57,15 @@ void thread_forked(void) {
     }
 }
 
-void thread_join_lane(struct thread *thread, bool works_for_main) {
-    if (thread->lane) {
+void thread_join_uid_counters(struct thread *thread, bool works_for_main) {
+    if (thread->uid_counters) {
         return;
     }
     if (works_for_main || syscall(SYS_gettid) == getpid()) {
-        thread->lane = &main_lane;
+        thread->uid_counters = &main_uid_counters;
     } else {
-        thread->own_lane.ordinal = ++last_ordinal;
-        thread->lane = &thread->own_lane;
+        thread->own_uid_counters.ordinal = ++last_ordinal;
+        thread->uid_counters = &thread->own_uid_counters;
     }
 }
 
@@ -92,7 +92,9 @@ static size_t append_short_name(char *stem, size_t length, const char *name) {
             break;
         } else if (*at == ':' || *at == '.') {
             stem[length++] = '.';
-            at += at[1] == ':';
+            if (at[1] == ':') {
+                at++;
+            }
         } else {
             stem[length++] = (char)(is_word_character((unsigned char)*at) ? *at : '_');
         }
@@ -101,11 +103,14 @@ static size_t append_short_name(char *stem, size_t length, const char *name) {
     return length;
 }
 
-static struct counter *counter_for(struct lane *lane, const char *prefix, const char *name) {
+static struct counter *counter_for(struct uid_counters *uid_counters, const char *prefix,
+                                   const char *name) {
     char stem[STEM_BYTES];
-    char *end = lane->ordinal ? stem + snprintf(stem, STEM_BYTES, "t%d/", lane->ordinal) : stem;
+    char *end = uid_counters->ordinal
+                    ? stem + snprintf(stem, STEM_BYTES, "t%d/", uid_counters->ordinal)
+                    : stem;
     size_t length = append_short_name(stem, (size_t)(stpcpy(end, prefix) - stem), name);
-    struct table_entry *entry = table_get(&lane->by_stem, hash_bytes(0, stem, length));
+    struct table_entry *entry = table_get(&uid_counters->by_stem, hash_bytes(0, stem, length));
     if (entry && !entry->pointer &&
         (entry->pointer = calloc(1, sizeof(struct counter) + length + 1))) {
         memcpy(((struct counter *)entry->pointer)->stem, stem, length);
@@ -115,9 +120,9 @@ static struct counter *counter_for(struct lane *lane, const char *prefix, const 
 
 struct counted_name thread_count_name(struct thread *thread, const char *prefix, const char *name) {
     struct counted_name counted = {name, "", hash_text(hash_text(0, prefix), name), 0};
-    struct table_entry *entry = table_get(&thread->lane->by_name, counted.hash);
+    struct table_entry *entry = table_get(&thread->uid_counters->by_name, counted.hash);
     if (entry && !entry->pointer) {
-        entry->pointer = counter_for(thread->lane, prefix, name);
+        entry->pointer = counter_for(thread->uid_counters, prefix, name);
     }
     struct counter *counter = entry ? entry->pointer : NULL;
     if (counter) {

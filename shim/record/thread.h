@@ -1,5 +1,5 @@
-/* What the centre knows of one thread: its open ops, and the scopes round them.
- * Only that thread touches it, but for its lane, which the journal's lock guards. */
+/* What the recorder knows of one thread: its open ops, and the scopes around them.
+ * Only that thread touches it, but for its uid counters, which the log's lock guards. */
 #ifndef OPSUM_SHIM_RECORD_THREAD_H
 #define OPSUM_SHIM_RECORD_THREAD_H
 
@@ -18,8 +18,8 @@ struct shim_op {
     enum layer layer;
     enum phase phase;
     uint32_t traits;
-    struct place place;
-    bool skipped, hashed, reads_garbage, is_tuning;
+    struct source_location place;
+    bool skipped, hashed, reads_uninitialized, is_tuning;
     int input_count, output_count;
     int64_t start_ns, end_ns;
 
@@ -30,12 +30,12 @@ struct shim_op {
 
 /* Where uids are counted. Each thread has its own, but for a framework's backward workers, which
  * count with the main thread so that a CPU run and a GPU run have the same uids. */
-struct lane {
+struct uid_counters {
     int ordinal;
     struct table by_name, by_stem; /* of struct counter; names may share a stem */
 };
 
-/* Lasts as long as its lane. */
+/* Lasts as long as its uid counters. */
 struct counter {
     int64_t step, count;
     char stem[]; /* the part of a uid between the step and '#' */
@@ -50,7 +50,7 @@ struct counted_name {
 
 struct open_node {
     int64_t id;
-    struct place place;
+    struct source_location place;
 };
 
 struct held_storage {
@@ -60,14 +60,14 @@ struct held_storage {
 
 struct thread {
     bool busy;
-    struct lane *lane;
-    struct lane own_lane;
+    struct uid_counters *uid_counters;
+    struct uid_counters own_uid_counters;
     int64_t step; /* held still from the start of an API call to its end */
 
     struct shim_op ops[MAX_OPEN_OPS];
     int op_depth;
     int64_t last_op;
-    struct place last_place;
+    struct source_location last_place;
 
     int api_depth;
     struct counted_name api; /* its number is -1 until its first op */
@@ -86,39 +86,39 @@ extern _Thread_local struct thread *this_thread __attribute__((tls_model("initia
 
 /* NULL if memory is short. */
 struct thread *thread_create(void);
-/* NULL before the thread's first visit. */
+/* NULL before the thread's first call into the recorder. */
 static inline struct thread *thread_peek(void) { return this_thread; }
 /* In the child of a fork: what was open belongs to the parent's log. */
 void thread_forked(void);
 
 /* Holds errno, and marks the thread busy, until the end of the enclosing block. */
-struct visit {
+struct guard {
     struct thread *thread;
     int saved_errno;
     bool was_busy;
 };
 
-static inline struct visit visit_begin(void) {
-    struct visit visit = {.saved_errno = errno};
-    visit.thread = this_thread ? this_thread : thread_create();
-    if (visit.thread) {
-        visit.was_busy = visit.thread->busy;
-        visit.thread->busy = true;
+static inline struct guard guard_begin(void) {
+    struct guard guard = {.saved_errno = errno};
+    guard.thread = this_thread ? this_thread : thread_create();
+    if (guard.thread) {
+        guard.was_busy = guard.thread->busy;
+        guard.thread->busy = true;
     }
-    return visit;
+    return guard;
 }
 
-static inline void visit_end(const struct visit *visit) {
-    if (visit->thread) {
-        visit->thread->busy = visit->was_busy;
+static inline void guard_end(const struct guard *guard) {
+    if (guard->thread) {
+        guard->thread->busy = guard->was_busy;
     }
-    errno = visit->saved_errno;
+    errno = guard->saved_errno;
 }
 
-#define VISIT(name) struct visit name __attribute__((cleanup(visit_end))) = visit_begin()
+#define REENTRANCY_GUARD(name) struct guard name __attribute__((cleanup(guard_end))) = guard_begin()
 
-/* These two need the journal's lock. */
-void thread_join_lane(struct thread *thread, bool works_for_main);
+/* These two need the log's lock. */
+void thread_join_uid_counters(struct thread *thread, bool works_for_main);
 /* `prefix` sets the uid apart from those of others of the same name. */
 struct counted_name thread_count_name(struct thread *thread, const char *prefix, const char *name);
 

@@ -1,5 +1,6 @@
 #include "shim/support/adapter.h"
 
+#include "core/debug.h"
 #include "shim/support/spawn.h"
 
 #include <dlfcn.h>
@@ -19,6 +20,7 @@ void *adapter_load(const char *folder, const char *library, const char *detail, 
                  answer[0] ? answer : "/bin/sh could not be run; check the limit on processes");
         return NULL;
     }
+    DEBUG_LOG("attach", "the %s adapter for %s is %s", folder, library, answer);
     void *adapter = dlopen(answer, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     void *symbol = adapter ? dlsym(adapter, entry) : NULL;
     if (!symbol) {

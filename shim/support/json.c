@@ -2,8 +2,8 @@
 
 #include "shim/support/number.h"
 
-#include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static void put(struct json *json, char letter) {
     if (json->length < json->capacity) {
@@ -17,9 +17,9 @@ static void put_all(struct json *json, const char *text) {
     }
 }
 
-static void put_quoted(struct json *json, const char *text) {
+static void put_quoted(struct json *json, const char *text, size_t size) {
     put(json, '"');
-    for (; *text; text++) {
+    for (const char *end = text + size; text < end; text++) {
         if (*text == '"' || *text == '\\' || (uint8_t)*text < ' ') {
             char escape[8];
             snprintf(escape, sizeof escape, "\\u%04x", (uint8_t)*text);
@@ -37,7 +37,7 @@ static void start_value(struct json *json, const char *key) {
         put(json, ',');
     }
     if (key) {
-        put_quoted(json, key);
+        put_quoted(json, key, strlen(key));
         put(json, ':');
     }
 }
@@ -49,16 +49,33 @@ void json_open(struct json *json, const char *key, char bracket) {
 
 void json_close(struct json *json, char bracket) { put(json, bracket); }
 
-void json_text(struct json *json, const char *key, const char *value) {
+static void json_string(struct json *json, const char *key, const char *bytes, size_t size) {
     start_value(json, key);
-    put_quoted(json, value);
+    put_quoted(json, bytes, size);
 }
 
-void json_integer(struct json *json, const char *key, int64_t value) {
-    char text[24];
-    snprintf(text, sizeof text, "%" PRId64, value);
+static void json_literal(struct json *json, const char *key, const char *text) {
     start_value(json, key);
     put_all(json, text);
+}
+
+void json_text(struct json *json, const char *key, const char *value) {
+    json_string(json, key, value, strlen(value));
+}
+
+/* Most ops have several integers, and snprintf would be most of their cost. */
+void json_integer(struct json *json, const char *key, int64_t value) {
+    char text[24] = "";
+    char *start = text + sizeof text - 1;
+    uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    do {
+        *--start = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest > 0);
+    if (value < 0) {
+        *--start = '-';
+    }
+    json_literal(json, key, start);
 }
 
 void json_integers(struct json *json, const char *key, const int64_t *values, int64_t count) {
@@ -72,14 +89,10 @@ void json_integers(struct json *json, const char *key, const int64_t *values, in
 void json_number(struct json *json, const char *key, double value) {
     char text[33];
     text[format_double(value, text)] = '\0';
-    start_value(json, key);
-    put_all(json, text);
+    json_literal(json, key, text);
 }
 
-void json_true(struct json *json, const char *key) {
-    start_value(json, key);
-    put_all(json, "true");
-}
+void json_true(struct json *json, const char *key) { json_literal(json, key, "true"); }
 
 const char *json_finish(struct json *json) {
     if (json->length >= json->capacity) {
@@ -88,3 +101,6 @@ const char *json_finish(struct json *json) {
     json->text[json->length] = '\0';
     return json->text;
 }
+
+const struct json_writer json_writer = {json_open,   json_close,   json_string, json_integer,
+                                        json_number, json_literal, json_finish};

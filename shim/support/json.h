@@ -5,6 +5,7 @@
 #define OPSUM_SHIM_SUPPORT_JSON_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct json {
@@ -22,5 +23,20 @@ void json_number(struct json *json, const char *key, double value);
 void json_true(struct json *json, const char *key);
 /* The text, or NULL if it did not fit. */
 const char *json_finish(struct json *json);
+
+/* The same writer for adapters, which link with nothing of the shim's. A number is written so that
+ * it reads back the same, with a point or an exponent, or else as "nan", "inf" or "-inf" in quotes.
+ */
+struct json_writer {
+    void (*open)(struct json *json, const char *key, char bracket);
+    void (*close)(struct json *json, char bracket);
+    void (*string)(struct json *json, const char *key, const char *bytes, size_t size);
+    void (*integer)(struct json *json, const char *key, int64_t value);
+    void (*number)(struct json *json, const char *key, double value);
+    void (*literal)(struct json *json, const char *key, const char *text);
+    const char *(*finish)(struct json *json);
+};
+
+extern const struct json_writer json_writer;
 
 #endif

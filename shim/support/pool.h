@@ -1,6 +1,6 @@
-/* Memory for what the centre keeps about each tensor. It is not from the job's heap: there, small
+/* Memory for what the recorder keeps about each tensor. It is not from the job's heap: there, small
  * blocks that outlive their neighbours would keep freed tensors from merging, and the heap would
- * grow. Hold the journal's lock. */
+ * grow. Hold the log's lock. */
 #ifndef OPSUM_SHIM_SUPPORT_POOL_H
 #define OPSUM_SHIM_SUPPORT_POOL_H
 

@@ -88,7 +88,9 @@ bool spawn_and_ask(const char *const *arguments, char *answer, size_t size) {
                             ends[1]};
     bool succeeded = launch.environment && launch.stack != MAP_FAILED && run_unnoticed(&launch);
     ssize_t length = read(ends[0], answer, size - 1);
-    length -= length > 0 && answer[length - 1] == '\n';
+    if (length > 0 && answer[length - 1] == '\n') {
+        length--;
+    }
     answer[length > 0 ? length : 0] = '\0';
     if (launch.stack != MAP_FAILED) {
         munmap(launch.stack, 2 * STACK_BYTES);

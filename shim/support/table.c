@@ -74,7 +74,9 @@ struct table_entry *table_get(struct table *table, uint64_t key) {
         return table_find(table, key);
     }
     struct table_entry *entry = place_of(table, nonzero(key));
-    table->count += !entry->key;
+    if (!entry->key) {
+        table->count++;
+    }
     entry->key = nonzero(key);
     return entry;
 }

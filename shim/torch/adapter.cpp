@@ -1,4 +1,4 @@
-// The PyTorch adapter: decides what each RecordFunction is (an op, an API call round ops, a grad
+// The PyTorch adapter: decides what each RecordFunction is (an op, an API call around ops, a grad
 // node, an optimizer step, compiled code or nothing), and tells the shim.
 #include "shim/torch/nested.hpp"
 #include "shim/torch/op.hpp"
@@ -18,7 +18,7 @@ namespace {
 // What a record opened, and must close at its end.
 struct Frame : at::ObserverContext {
     struct Thread *thread = nullptr;
-    bool api = false, op = false, mutes = false, ties_all = false, ties_first = false;
+    bool api = false, op = false, mutes = false, links_all = false, links_first = false;
     bool optimizer = false, region = false, node = false, evaluation = false;
     bool accumulates = false, issued_collective = false; // DDP's hook follows AccumulateGrad
     Frame *outer_evaluation = nullptr;
@@ -30,7 +30,7 @@ struct Thread {
     SchemaCache schemas;
     Op op;
     int muted = 0;
-    Frame *evaluation = nullptr; // the engine's work round one grad node: hooks and sums
+    Frame *evaluation = nullptr; // the engine's work around one grad node: hooks and sums
     bool is_foreign = false;     // started by a library, not by the job
     int known_threads = 0;
 };
@@ -72,27 +72,33 @@ Thread *start_thread() {
 // NULL once the thread's destructors have run: a static's destructor may still call an op.
 Thread *this_thread() { return current_thread ? current_thread : start_thread(); }
 
-struct Survey {
+struct DispatchInfo {
     c10::DispatchKeySet keys; // of the tensors and the thread, as the dispatcher will see them
     c10::DispatchKeySet tensor_keys;
     bool on_meta = false, needs_grad = false;
 };
 
-Survey survey(const Schema &schema, Values arguments) {
-    Survey found;
+DispatchInfo inspect_dispatch(const Schema &schema, Values arguments) {
+    DispatchInfo found;
     for (size_t i = 0; i < arguments.size(); i++) {
         if (schema.arguments[i].holds_tensors) {
             each_tensor(arguments[i], [&](const at::Tensor &tensor, int) {
                 found.tensor_keys = found.tensor_keys | tensor.key_set();
-                found.needs_grad |= tensor.requires_grad();
+                if (tensor.requires_grad()) {
+                    found.needs_grad = true;
+                }
             });
         } else if (arguments[i].isDevice()) {
-            found.on_meta |= arguments[i].toDevice().type() == c10::kMeta;
+            if (arguments[i].toDevice().type() == c10::kMeta) {
+                found.on_meta = true;
+            }
         }
     }
     c10::impl::LocalDispatchKeySet local = c10::impl::tls_local_dispatch_key_set();
     found.keys = (found.tensor_keys | local.included_) - local.excluded_;
-    found.on_meta |= found.keys.has_backend(c10::BackendComponent::MetaBit);
+    if (found.keys.has_backend(c10::BackendComponent::MetaBit)) {
+        found.on_meta = true;
+    }
     return found;
 }
 
@@ -108,13 +114,13 @@ bool has_own_kernel(const Schema &schema, c10::DispatchKeySet keys) {
 }
 
 // Such a call reaches the dispatcher again, as the ops that do the work.
-bool is_taken_apart(const Schema &schema, const Survey &found) {
+bool is_taken_apart(const Schema &schema, const DispatchInfo &found) {
     return found.keys.has_any(wrapper_keys) || schema.rule_flags & RULE_COMPOSITE ||
            (!schema.autocast_keys.empty() && found.keys.has_any(schema.autocast_keys)) ||
            (schema.composite && !has_own_kernel(schema, found.tensor_keys));
 }
 
-enum phase phase_now(const Thread &thread, const Survey &found) {
+enum phase phase_now(const Thread &thread, const DispatchInfo &found) {
     if (!thread.evaluation) {
         return found.needs_grad && c10::GradMode::is_enabled() ? PHASE_FORWARD : PHASE_OTHER;
     }
@@ -131,7 +137,7 @@ void note_thread_count(Thread &thread, const Schema &schema) {
     int count = at::get_num_threads();
     if (count != thread.known_threads) {
         thread.known_threads = count;
-        host->centre->meta("threads", std::to_string(count).c_str());
+        host->recorder->meta("threads", std::to_string(count).c_str());
     }
 }
 
@@ -140,26 +146,26 @@ void begin_call(Frame &frame, const Schema &schema, Values arguments) {
     // A collective's own copies run on its worker threads, while its output is pending. So does a
     // Python callback of its future, unless the future was complete when the callback was added.
     bool on_worker = thread.is_foreign && collectives_seen;
-    bool roams = on_worker || (thread.evaluation && thread.evaluation->issued_collective &&
-                               !(schema.traits & OP_COLLECTIVE));
-    Survey found = survey(schema, arguments);
+    bool on_any_thread = on_worker || (thread.evaluation && thread.evaluation->issued_collective &&
+                                       !(schema.traits & OP_COLLECTIVE));
+    DispatchInfo found = inspect_dispatch(schema, arguments);
     bool is_fake = found.on_meta && !found.keys.has_any(wrapper_keys);
     if (is_fake) {
-        host->centre->notice(NOTICE_INFO, "ops on meta or fake tensors have no values to record");
+        host->recorder->notice(NOTICE_INFO, "ops on meta or fake tensors have no values to record");
     }
     bool is_internal = on_worker && !has_python_frames();
     if (is_internal) {
-        host->centre->notice(NOTICE_INFO,
-                             "ops on a library's own threads count as its collective's");
+        host->recorder->notice(NOTICE_INFO,
+                               "ops on a library's own threads count as its collective's");
     }
     if (is_fake || is_internal || schema.rule_flags & RULE_SILENT) {
         frame.mutes = true;
         thread.muted++;
-        host->centre->mute_cuda(true);
+        host->recorder->mute_cuda(true);
         return;
     }
-    frame.api = frame.ties_all = true;
-    host->centre->api_begin(schema.name.c_str());
+    frame.api = frame.links_all = true;
+    host->recorder->api_begin(schema.name.c_str());
     if (is_taken_apart(schema, found)) {
         return;
     }
@@ -172,17 +178,17 @@ void begin_call(Frame &frame, const Schema &schema, Values arguments) {
     note_thread_count(thread, schema);
     frame.op = true;
     interest = schema.calls_nothing_of_note ? Interest::none : Interest::name;
-    thread.op.begin(schema, arguments, phase_now(thread, found), roams ? OP_ANY_THREAD : 0);
+    thread.op.begin(schema, arguments, phase_now(thread, found), on_any_thread ? OP_ANY_THREAD : 0);
 }
 
 void begin_region(Frame &frame) {
     frame.region = true;
-    host->centre->region_begin(LAYER_TORCH, "torch.compile");
-    host->centre->notice(NOTICE_OPAQUE, "torch.compile ran kernels that opsum cannot see inside");
+    host->recorder->region_begin(LAYER_TORCH, "torch.compile");
+    host->recorder->notice(NOTICE_OPAQUE, "torch.compile ran kernels that opsum cannot see inside");
 }
 
 void begin_node(Frame &frame, const at::RecordFunction &record) {
-    host->centre->node_begin(record.name(), record.forwardThreadId(), record.seqNr());
+    host->recorder->node_begin(record.name(), record.forwardThreadId(), record.seqNr());
     // The sums of its gradients come after the node returns, and belong to it.
     Frame *evaluation = frame.thread->evaluation;
     (evaluation && !evaluation->node ? *evaluation : frame).node = true;
@@ -203,23 +209,25 @@ void begin_scope(Frame &frame, const at::RecordFunction &record) {
         frame.outer_evaluation = std::exchange(frame.thread->evaluation, &frame);
     } else if (starts_with(name, "Optimizer.step#")) {
         frame.optimizer = true;
-        host->centre->optimizer_begin();
+        host->recorder->optimizer_begin();
     } else if (starts_with(name, "Torch-Compiled Region")) {
         begin_region(frame);
     } else if (record.scope() == at::RecordScope::FUNCTION) {
-        frame.ties_first = record.seqNr() >= 0; // a custom autograd.Function
+        frame.links_first = record.seqNr() >= 0; // a custom autograd.Function
         if (std::strcmp(name, "CompiledFunction") == 0) {
             begin_region(frame);
         }
     }
 }
 
-void report_trouble() {
-    host->centre->notice(NOTICE_LOST, "an op could not be described, and is recorded only in part");
+void report_partial_op() {
+    host->recorder->notice(NOTICE_LOST,
+                           "an op could not be described, and is recorded only in part");
 }
 
 std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction &record) {
-    Thread *thread = host->centre->active() && !at::in_parallel_region() ? this_thread() : nullptr;
+    Thread *thread =
+        host->recorder->active() && !at::in_parallel_region() ? this_thread() : nullptr;
     if (!thread) {
         return nullptr;
     }
@@ -249,10 +257,10 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction &record) 
             // A boxed call shows the whole of its caller's stack.
             begin_call(*frame, *schema, inputs.slice(inputs.size() - schema->arguments.size()));
         } else {
-            report_trouble();
+            report_partial_op();
         }
     } catch (const std::exception &) {
-        report_trouble();
+        report_partial_op();
     }
     return frame;
 }
@@ -269,17 +277,19 @@ void end_op(const Frame &frame, const at::RecordFunction &record) {
             note_parallel_op(op.largest_output);
         }
     } catch (const std::exception &) {
-        report_trouble();
+        report_partial_op();
     }
     op.end(failed);
 }
 
 // A call owns the grad nodes that were numbered while it ran, but for those of calls inside it.
-void tie_nodes(const Frame &frame) {
+void link_nodes(const Frame &frame) {
     uint64_t end = at::sequence_number::peek();
-    end = frame.ties_all ? end : std::min(end, frame.first_node + 1);
+    if (!frame.links_all) {
+        end = std::min(end, frame.first_node + 1);
+    }
     for (uint64_t node = frame.first_node; node < end; node++) {
-        host->centre->node_created(at::RecordFunction::currentThreadId(), node);
+        host->recorder->node_created(at::RecordFunction::currentThreadId(), node);
     }
 }
 
@@ -292,26 +302,26 @@ void on_end(const at::RecordFunction &record, at::ObserverContext *context) {
     if (frame->op) {
         end_op(*frame, record);
     }
-    if (frame->ties_all || frame->ties_first) {
-        tie_nodes(*frame);
+    if (frame->links_all || frame->links_first) {
+        link_nodes(*frame);
     }
     if (frame->api) {
-        host->centre->api_end();
+        host->recorder->api_end();
     }
     if (frame->region) {
-        host->centre->region_end();
+        host->recorder->region_end();
     }
     if (frame->node) {
-        host->centre->node_end();
+        host->recorder->node_end();
     }
     if (frame->optimizer) {
-        host->centre->optimizer_end();
+        host->recorder->optimizer_end();
     }
     if (frame->evaluation) {
         frame->thread->evaluation = frame->outer_evaluation;
     }
     if (frame->mutes && --frame->thread->muted == 0) {
-        host->centre->mute_cuda(false);
+        host->recorder->mute_cuda(false);
     }
 }
 
@@ -331,7 +341,7 @@ opsum_torch_start(const opsum::torch_host *host) {
     } catch (const std::exception &) {
         return false;
     }
-    host->centre->meta("torch", OPSUM_TORCH_VERSION);
+    host->recorder->meta("torch", OPSUM_TORCH_VERSION);
     opsum::spare_nested_calls(opsum::on_start);
     opsum::offer_workers();
     return true;

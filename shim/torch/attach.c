@@ -1,5 +1,6 @@
 #include "shim/torch/attach.h"
 
+#include "core/debug.h"
 #include "shim/python/attach.h"
 #include "shim/support/adapter.h"
 #include "shim/torch/entry.h"
@@ -15,7 +16,7 @@ static bool tried;
 static void report_unattached(const char *reason) {
     char message[2 * ADAPTER_REASON_BYTES];
     snprintf(message, sizeof message, "PyTorch's ops are not traced: %s", reason);
-    centre.notice(NOTICE_UNATTACHED, message);
+    recorder.notice(NOTICE_UNATTACHED, message);
 }
 
 static void check_at_exit(void) {
@@ -26,7 +27,7 @@ static void check_at_exit(void) {
 
 static void attach(void) {
     static const struct python_framework framework = {"torch", "Module", "_modules"};
-    static struct torch_host host = {&centre, NULL, kernels_path, op_rule_for, op_rule_lists};
+    static struct torch_host host = {&recorder, NULL, kernels_path, op_rule_for, op_rule_lists};
     char reason[ADAPTER_REASON_BYTES];
     tried = true;
     torch_entry *start =
@@ -38,7 +39,9 @@ static void attach(void) {
     host.python = python_attach(&framework);
     if (!start(&host)) {
         report_unattached("it refused the adapter's callback; please report this version");
+        return;
     }
+    DEBUG_LOG("attach", "PyTorch is traced, %s Python's lines", host.python ? "with" : "without");
 }
 
 static bool is_named(const struct library *library, const char *name) {
@@ -50,6 +53,7 @@ static bool is_named(const struct library *library, const char *name) {
 void torch_library_loaded(const struct library *library) {
     if (!kernels_path[0] && is_named(library, "libtorch_cpu.so")) {
         snprintf(kernels_path, sizeof kernels_path, "%s", library->path);
+        DEBUG_LOG("attach", "found %s; waiting for libtorch to load", library->path);
         atexit(check_at_exit);
     } else if (kernels_path[0] && !tried &&
                (library->is_program || is_named(library, "libtorch.so") ||

@@ -5,7 +5,7 @@
 #include "shim/torch/operand.hpp"
 #include "shim/torch/schema.hpp"
 
-#include <charconv>
+#include "shim/support/json.hpp" // after the layer's interface
 
 namespace opsum {
 
@@ -19,55 +19,22 @@ class Attrs {
   public:
     // Valid until the next call.
     const char *spell(const Schema &schema, c10::ArrayRef<const c10::IValue> values) {
-        text.assign(1, '{');
-        for (size_t i = 0; i < values.size(); i++) {
-            const Parameter &parameter = schema.arguments[i];
-            if (parameter.holds_tensors &&
-                !(values[i].isTensor() && is_number(values[i].toTensor()))) {
-                continue;
+        return json.object(host->recorder->json, [&] {
+            for (size_t i = 0; i < values.size(); i++) {
+                const Parameter &parameter = schema.arguments[i];
+                if (!parameter.holds_tensors ||
+                    (values[i].isTensor() && is_number(values[i].toTensor()))) {
+                    json.key(parameter.name.c_str());
+                    add(values[i], parameter.spelling);
+                }
             }
-            text += text.size() > 1 ? ",\"" : "\"";
-            text += parameter.name;
-            text += "\":";
-            add(values[i], parameter.spelling);
-        }
-        text += '}';
-        return text.c_str();
+        });
     }
 
   private:
-    std::string text;
+    Json json;
 
-    void add_integer(int64_t number) {
-        char digits[24];
-        text.append(digits, std::to_chars(digits, digits + sizeof digits, number).ptr);
-    }
-
-    void add_double(double number) {
-        char digits[32];
-        text.append(digits, host->centre->format_double(number, digits));
-    }
-
-    void add_complex(c10::complex<double> number) {
-        text += "{\"re\":";
-        add_double(number.real());
-        text += ",\"im\":";
-        add_double(number.imag());
-        text += '}';
-    }
-
-    void add_string(const std::string &string) {
-        text += '"';
-        for (char c : string) {
-            if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ') {
-                text += "\\u00";
-                text += "0123456789abcdef"[c >> 4];
-                c = "0123456789abcdef"[c & 15];
-            }
-            text += c;
-        }
-        text += '"';
-    }
+    void add_complex(c10::complex<double> number) { json.complex(number.real(), number.imag()); }
 
     void add_dtype(c10::ScalarType type) {
         static const char *const names[] = {
@@ -76,14 +43,14 @@ class Attrs {
 #undef X
         };
         bool is_plain = dtype_of(type) != DTYPE_UNKNOWN && !c10::isQIntType(type);
-        add_string(is_plain ? names[dtype_of(type)] : c10::toString(type));
+        json.string(is_plain ? names[dtype_of(type)] : c10::toString(type));
     }
 
     template <size_t count> void add_choice(int64_t number, const char *const (&names)[count]) {
         if (static_cast<size_t>(number) < count) {
-            add_string(names[number]);
+            json.string(names[number]);
         } else {
-            add_integer(number);
+            json.integer(number);
         }
     }
 
@@ -97,7 +64,7 @@ class Attrs {
             add_choice(number, {"contiguous_format", "preserve_format", "channels_last",
                                 "channels_last_3d"});
         } else {
-            add_integer(number);
+            json.integer(number);
         }
     }
 
@@ -105,28 +72,26 @@ class Attrs {
         const void *data = Operand(number, nullptr, -1, 0).get()->tensor.data;
         switch (data ? number.scalar_type() : c10::ScalarType::Undefined) {
         case c10::kDouble:
-            return add_double(*static_cast<const double *>(data));
+            return json.number(*static_cast<const double *>(data));
         case c10::kFloat:
-            return add_double(*static_cast<const float *>(data));
+            return json.number(*static_cast<const float *>(data));
         case c10::kLong:
-            return add_integer(*static_cast<const int64_t *>(data));
+            return json.integer(*static_cast<const int64_t *>(data));
         case c10::kComplexDouble:
             return add_complex(*static_cast<const c10::complex<double> *>(data));
         case c10::kBool:
-            text += *static_cast<const bool *>(data) ? "true" : "false";
-            return;
+            return json.boolean(*static_cast<const bool *>(data));
         default:
-            return add_string("<number>");
+            return json.string("<number>");
         }
     }
 
     void add_list(c10::ArrayRef<c10::IValue> items, Spelling spelling) {
-        text += '[';
+        json.open('[');
         for (const c10::IValue &item : items) {
-            text += &item == items.data() ? "" : ",";
             add(item, spelling);
         }
-        text += ']';
+        json.close(']');
     }
 
     // Objects are named by kind alone: their addresses and state must stay out of a trace.
@@ -134,23 +99,23 @@ class Attrs {
         if (value.isInt()) {
             add_enumerator(value.toInt(), spelling);
         } else if (value.isDouble()) {
-            add_double(value.toDouble());
+            json.number(value.toDouble());
         } else if (value.isNone()) {
-            text += "null";
+            json.null();
         } else if (value.isBool()) {
-            text += value.toBool() ? "true" : "false";
+            json.boolean(value.toBool());
         } else if (value.isList()) {
             add_list(value.toListRef(), spelling);
         } else if (value.isTensor() && is_number(value.toTensor())) {
             add_number(value.toTensor());
         } else if (value.isString()) {
-            add_string(value.toStringRef());
+            json.string(value.toStringRef());
         } else if (value.isDevice()) {
-            add_string(value.toDevice().str());
+            json.string(value.toDevice().str());
         } else if (value.isComplexDouble()) {
             add_complex(value.toComplexDouble());
         } else {
-            add_string("<" + value.tagKind() + ">");
+            json.string("<" + value.tagKind() + ">");
         }
     }
 };

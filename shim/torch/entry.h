@@ -7,7 +7,7 @@
 #include "shim/torch/op_rules.h"
 
 struct torch_host {
-    const struct centre *centre;
+    const struct recorder *recorder;
     const struct python_frames *python; /* NULL without Python */
     const char *library;                /* the path of libtorch_cpu */
     const struct op_rule *(*rule_for)(const char *name);

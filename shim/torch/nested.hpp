@@ -24,7 +24,7 @@ inline at::RecordFunctionCallback::StartCallback own_callback;
 // Another callback, such as the profiler's, still gets all that it asked for.
 inline auto wanted_callbacks(at::RecordScope scope) {
     auto wanted = at::getStepCallbacksUnlessEmpty(scope);
-    Interest own = host->centre->active() ? interest : Interest::none;
+    Interest own = host->recorder->active() ? interest : Interest::none;
     if (own != Interest::all && scope == at::RecordScope::FUNCTION && wanted &&
         wanted->callbacks_.size() == 1 && wanted->callbacks_[0].start_ == own_callback) {
         wanted->needs_inputs_ = wanted->needs_outputs_ = false;

@@ -68,20 +68,22 @@ class Op {
             extra_traits |= OP_RANDOM;
         }
         op_head head = {LAYER_TORCH, called.name.c_str(), called.traits | extra_traits, phase};
-        handle = host->centre->begin(&head);
+        handle = host->recorder->begin(&head);
         if (!(called.traits & (OP_VIEW | OP_ALLOCATES))) {
             take_arguments(arguments);
         }
-        if (host->centre->recorded(handle)) {
+        if (host->recorder->recorded(handle)) {
             bool tf32 = reads_gpu && called.multiplies_matrices && gpu_products_may_use_tf32();
-            host->centre->run(handle, attrs.spell(called, arguments), tf32 ? "tf32" : nullptr);
+            host->recorder->run(handle, attrs.spell(called, arguments), tf32 ? "tf32" : nullptr);
         }
     }
 
     // What an op calls tells whether it draws random numbers, and which backend it chose.
     void see_inside(const Schema &inner) {
         traits |= inner.traits & (OP_RANDOM | OP_COLLECTIVE);
-        backend = !backend && inner.names_a_backend ? inner.name.c_str() : backend;
+        if (!backend && inner.names_a_backend) {
+            backend = inner.name.c_str();
+        }
     }
 
     void take_results(c10::ArrayRef<c10::IValue> results) {
@@ -90,14 +92,16 @@ class Op {
             return;
         }
         if (backend) {
-            host->centre->run(handle, nullptr, backend);
+            host->recorder->run(handle, nullptr, backend);
         }
         results = results.slice(results.size() - schema->results.size());
         int views = 0;
         output_count = 0;
         for (size_t i = 0; i < results.size(); i++) {
             each_tensor(results[i], [&](const at::Tensor &tensor, int index) {
-                views += !take_result(tensor, schema->results[i], index);
+                if (!take_result(tensor, schema->results[i], index)) {
+                    views++;
+                }
             });
         }
         for (const Written &argument : written) {
@@ -105,11 +109,13 @@ class Op {
                 put(argument.tensor, *argument.parameter, argument.index);
             }
         }
-        traits |= views && !output_count ? OP_VIEW : 0;
+        if (views && !output_count) {
+            traits |= OP_VIEW;
+        }
     }
 
     void end(bool failed) {
-        host->centre->end(handle, traits | (failed ? OP_FAILED : 0));
+        host->recorder->end(handle, traits | (failed ? OP_FAILED : 0));
         schema = nullptr;
         handle = nullptr;
         read_storages.clear();
@@ -141,7 +147,7 @@ class Op {
     void take_arguments(Values arguments) {
         bool self_is_unread = schema->beta >= 0 && is_zero(arguments[schema->beta]);
         non_blocking = schema->non_blocking >= 0 && !is_false(arguments[schema->non_blocking]);
-        bool describes = host->centre->recorded(handle) || schema->traits & OP_COPIES;
+        bool describes = host->recorder->recorded(handle) || schema->traits & OP_COPIES;
         for (size_t i = 0; i < arguments.size(); i++) {
             const Parameter &parameter = schema->arguments[i];
             bool reads = describes && parameter.read && !(i == 0 && self_is_unread);
@@ -150,14 +156,18 @@ class Op {
                 continue;
             }
             each_tensor(arguments[i], [&](const at::Tensor &tensor, int index) {
-                reads_gpu |= parameter.read && tensor.is_cuda();
+                if (parameter.read && tensor.is_cuda()) {
+                    reads_gpu = true;
+                }
                 if (reads && !(index < 0 && is_number(tensor))) {
                     Operand operand(tensor, parameter.name.c_str(), index, 0);
-                    host->centre->input(handle, operand.get());
+                    host->recorder->input(handle, operand.get());
                 }
                 if (writes) {
                     written.push_back({tensor, &parameter, index, false});
-                    traits |= parameter.read ? OP_IN_PLACE : 0;
+                    if (parameter.read) {
+                        traits |= OP_IN_PLACE;
+                    }
                 } else {
                     read_storages.push_back(storage_key(tensor));
                 }
@@ -191,7 +201,7 @@ class Op {
         if (operand.get()->storage.key && tensor.is_cpu()) {
             largest_output = std::max(largest_output, tensor.numel());
         }
-        host->centre->output(handle, operand.get());
+        host->recorder->output(handle, operand.get());
         output_count++;
     }
 };

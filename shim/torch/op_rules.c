@@ -42,18 +42,18 @@ static const struct op_rule rules[] = {
     {"native_batch_norm batch_norm_update_stats batch_norm_gather_stats* miopen_batch_norm",
      .writes = "running_mean running_var"},
     {"cudnn_batch_norm _batch_norm_with_update", .writes = "running_mean running_var",
-     .garbage = "result3"},
-    {"mkldnn_rnn_layer", .garbage = "result3"},
+     .uninitialized = "result3"},
+    {"mkldnn_rnn_layer", .uninitialized = "result3"},
     /* The dropout state is cuDNN's own generator, which these change without saying so. */
-    {"_cudnn_rnn", .unread = "dropout_state", .garbage = "result3"},
+    {"_cudnn_rnn", .unread = "dropout_state", .uninitialized = "result3"},
     {"_cudnn_rnn_backward", .unread = "dropout_state"},
-    {"_cudnn_init_dropout_state", .garbage = "*"},
-    {"_ctc_loss", .garbage = "result1"},
-    {"rrelu_with_noise rrelu_with_noise_", .unread = "noise", .garbage = "noise"},
-    {"_efficient_attention_forward", .garbage = "logsumexp philox_*"},
+    {"_cudnn_init_dropout_state", .uninitialized = "*"},
+    {"_ctc_loss", .uninitialized = "result1"},
+    {"rrelu_with_noise rrelu_with_noise_", .unread = "noise", .uninitialized = "noise"},
+    {"_efficient_attention_forward", .uninitialized = "logsumexp philox_*"},
     {"_scaled_dot_product_*_attention _flash_attention_forward _cudnn_attention_forward",
-     .garbage = "cum_seq_* philox_* rng_state unused debug_attn_mask log_sumexp"},
-    {"quantized::*_prepack onednn::*_prepack", .garbage = "*"},
+     .uninitialized = "cum_seq_* philox_* rng_state unused debug_attn_mask log_sumexp"},
+    {"quantized::*_prepack onednn::*_prepack", .uninitialized = "*"},
 
     {"c10d::send", .traits = OP_COLLECTIVE},
     {"c10d::recv_*", .traits = OP_COLLECTIVE, .unread = "tensors", .writes = "tensors"},
@@ -69,12 +69,14 @@ static const struct op_rule rules[] = {
      .flags = RULE_PARALLEL},
 };
 
+static bool has_namespace(const char *name) { return strchr(name, ':') != NULL; }
+
 bool op_rule_lists(const char *list, const char *name) {
     for (const char *at = list; at && *at; at += strspn(at, " ")) {
         char pattern[96];
         int length = (int)strcspn(at, " ");
         snprintf(pattern, sizeof pattern, "%.*s", length, at);
-        if (!strchr(pattern, ':') == !strchr(name, ':') && fnmatch(pattern, name, 0) == 0) {
+        if (has_namespace(pattern) == has_namespace(name) && fnmatch(pattern, name, 0) == 0) {
             return true;
         }
         at += length;
@@ -84,7 +86,9 @@ bool op_rule_lists(const char *list, const char *name) {
 
 const struct op_rule *op_rule_for(const char *name) {
     static const struct op_rule none = {0};
-    name += strncmp(name, "aten::", strlen("aten::")) == 0 ? strlen("aten::") : 0;
+    if (strncmp(name, "aten::", strlen("aten::")) == 0) {
+        name += strlen("aten::");
+    }
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
         if (op_rule_lists(rules[i].ops, name)) {
             return &rules[i];

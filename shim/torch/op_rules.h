@@ -19,9 +19,9 @@ struct op_rule {
     const char *ops;
     uint32_t traits; /* enum op_trait */
     uint32_t flags;
-    const char *unread;  /* arguments that are wholly overwritten, or give only a shape */
-    const char *writes;  /* arguments that it may change */
-    const char *garbage; /* results that it leaves partly uninitialised */
+    const char *unread;        /* arguments that are wholly overwritten, or give only a shape */
+    const char *writes;        /* arguments that it may change */
+    const char *uninitialized; /* results that it leaves partly uninitialised */
 };
 
 /* The first rule for a name such as "aten::add_", or one that says nothing. */

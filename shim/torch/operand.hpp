@@ -230,7 +230,9 @@ class Operand {
             {c10::kSparseBsr, "sparse_bsr"},
             {c10::kSparseBsc, "sparse_bsc"}};
         for (const auto &[layout, name] : layouts) {
-            described.layout = tensor.layout() == layout ? name : described.layout;
+            if (tensor.layout() == layout) {
+                described.layout = name;
+            }
         }
         if (!described.layout) {
             described.unhashed = "its layout is unknown";

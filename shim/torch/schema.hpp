@@ -66,7 +66,7 @@ inline Parameter describe_parameter(const c10::Argument &argument, std::string n
     parameter.read = !argument.is_out() && !listed(rule.unread);
     parameter.written = is_written(argument.alias_info());
     parameter.written_by_rule = listed(rule.writes);
-    parameter.flags = (listed(rule.garbage) ? OPERAND_GARBAGE : 0) |
+    parameter.flags = (listed(rule.uninitialized) ? OPERAND_UNINITIALIZED : 0) |
                       (rule.flags & RULE_PARTIAL ? OPERAND_PARTIAL : 0) |
                       (rule.flags & RULE_ADOPTS ? OPERAND_ADOPTED : 0) |
                       (rule.traits & OP_ALLOCATES ? OPERAND_FRESH : 0) |
@@ -90,13 +90,21 @@ inline void describe_signature(Schema &schema, const c10::FunctionSchema &declar
     for (const c10::Argument &argument : declared.arguments()) {
         auto position = static_cast<int>(schema.arguments.size());
         schema.arguments.push_back(describe_parameter(argument, argument.name(), rule));
-        writes |= schema.arguments.back().written;
-        schema.has_generator |= mentions(*argument.type(), c10::TypeKind::GeneratorType);
-        schema.beta = rule.flags & RULE_BETA && argument.name() == "beta" ? position : schema.beta;
+        if (schema.arguments.back().written) {
+            writes = true;
+        }
+        if (mentions(*argument.type(), c10::TypeKind::GeneratorType)) {
+            schema.has_generator = true;
+        }
+        if (rule.flags & RULE_BETA && argument.name() == "beta") {
+            schema.beta = position;
+        }
         if (argument.name() == "train") {
             schema.train = position;
         }
-        schema.non_blocking = argument.name() == "non_blocking" ? position : schema.non_blocking;
+        if (argument.name() == "non_blocking") {
+            schema.non_blocking = position;
+        }
     }
     bool only_views = !declared.returns().empty() && !writes;
     for (const c10::Argument &result : declared.returns()) {
@@ -104,7 +112,9 @@ inline void describe_signature(Schema &schema, const c10::FunctionSchema &declar
             declared.returns().size() > 1 ? std::to_string(schema.results.size()) : "";
         schema.results.push_back(describe_parameter(
             result, result.name().empty() ? "result" + number : result.name(), rule));
-        only_views &= result.alias_info() != nullptr;
+        if (result.alias_info() == nullptr) {
+            only_views = false;
+        }
     }
     schema.traits |= (only_views ? OP_VIEW : 0) | (schema.has_generator ? OP_RANDOM : 0);
 }

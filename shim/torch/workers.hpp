@@ -48,11 +48,13 @@ inline digest_workers lend_workers() {
 inline void offer_workers() {
     void *library = dlopen(host->library, RTLD_LAZY | RTLD_NOLOAD);
     void *symbol = dlsym(RTLD_DEFAULT, "GOMP_parallel");
-    symbol = symbol || !library ? symbol : dlsym(library, "GOMP_parallel");
+    if (!symbol && library) {
+        symbol = dlsym(library, "GOMP_parallel");
+    }
     dlerror();
     if (symbol && AT_PARALLEL_OPENMP) {
         gomp_parallel = reinterpret_cast<decltype(gomp_parallel)>(symbol);
-        host->centre->set_workers(lend_workers);
+        host->recorder->set_workers(lend_workers);
     }
 }
 

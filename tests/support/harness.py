@@ -23,6 +23,8 @@ TORCH2 = ENVIRONMENTS / "torch2/bin/python"
 TORCH1 = Path("/usr/bin/python3")
 PADDLE = ENVIRONMENTS / "paddle/bin/python"
 
+READING_COMMANDS = ("diff", "show", "verify", "repro", "export")
+
 
 def run(*command, status=0, env=None, timeout=600, **options):
     """Runs a command, and checks its exit status unless `status` is None."""
@@ -45,8 +47,12 @@ def run(*command, status=0, env=None, timeout=600, **options):
     return result
 
 
-def opsum(*arguments, **options):
-    return run(OPSUM, *arguments, **options)
+def opsum(*arguments, env=None, **options):
+    settings = dict(env or {})
+    # The leaks of a job, which `record` and `repeat` run, are not opsum's.
+    if "ASAN_OPTIONS" in os.environ and arguments and arguments[0] in READING_COMMANDS:
+        settings["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"] + ":detect_leaks=1"
+    return run(OPSUM, *arguments, env=settings, **options)
 
 
 def record(trace, *command, flags=(), **options):

@@ -9,10 +9,10 @@
 /* Up to here the host hashes a copy sooner than a GPU's slow lanes would hash the tensor. */
 enum { COPY_LIMIT = 16384 };
 
-void batch_start(struct gpu_batch *batch, struct station *station, CUstream stream, int device,
-                 const struct digest_options *options) {
+void batch_start(struct gpu_batch *batch, struct context_state *context_state, CUstream stream,
+                 int device, const struct digest_options *options) {
     memset(batch, 0, offsetof(struct gpu_batch, job.tasks));
-    batch->station = station;
+    batch->context_state = context_state;
     batch->stream = stream;
     batch->device = device;
     batch->job.rounding = options->rounding;
@@ -23,15 +23,16 @@ void batch_start(struct gpu_batch *batch, struct station *station, CUstream stre
 
 static CUresult launch_kernel(void *argument) {
     struct gpu_batch *batch = argument;
-    return cuda.cuLaunchKernel(batch->station->tiles, (unsigned)batch->blocks, 1, 1,
+    return cuda.cuLaunchKernel(batch->context_state->tiles, (unsigned)batch->blocks, 1, 1,
                                (unsigned)batch->threads, 1, 1, (unsigned)batch->buffer_bytes,
                                batch->stream, (void *[]){&batch->job}, NULL);
 }
 
 /* Leaves the batch empty. */
 static bool launch(struct gpu_batch *batch) {
-    struct errand errand = {batch->station->context, batch->stream, launch_kernel, batch};
-    bool launched = batch->job.task_count == 0 || errand_run(&errand) == CUDA_SUCCESS;
+    struct driver_task driver_task = {batch->context_state->context, batch->stream, launch_kernel,
+                                      batch};
+    bool launched = batch->job.task_count == 0 || driver_task_run(&driver_task) == CUDA_SUCCESS;
     for (int task = 0; task < batch->job.task_count; task++) {
         if (batch->ending[task] && launched) {
             pending_add(batch->ending[task]);
@@ -51,10 +52,10 @@ void batch_finish(struct gpu_batch *batch) {
 
 static bool borrow(struct gpu_batch *batch, struct pending *pending, int64_t size) {
     if (pending->groups > 0 && !batch->group_memory) {
-        batch->group_memory = group_memory_take(batch->station, batch->stream);
+        batch->group_memory = group_memory_take(batch->context_state, batch->stream);
     }
     return (pending->groups == 0 || batch->group_memory) &&
-           arena_lend(&batch->station->pinned, size, &pending->results);
+           arena_lend(&batch->context_state->pinned, size, &pending->results);
 }
 
 static const char *find_room(struct gpu_batch *batch, struct pending *pending) {
@@ -67,7 +68,7 @@ static const char *find_room(struct gpu_batch *batch, struct pending *pending) {
     }
     for (struct patience patience = {0}; !borrow(batch, pending, size);) {
         launch(batch); /* its own tensors may be what holds the room */
-        const char *reason = pending_wait_for_room(&patience, batch->station, batch->stream);
+        const char *reason = pending_wait_for_room(&patience, batch->context_state, batch->stream);
         if (reason) {
             return reason;
         }
@@ -143,7 +144,7 @@ static struct pending plan(const struct gpu_batch *batch, const struct gpu_sourc
                            struct gpu_receiver receiver) {
     static _Atomic uint64_t serial;
     struct pending pending = {
-        .context = batch->station->context,
+        .context = batch->context_state->context,
         .receiver = receiver,
         .scalar = (enum dtype)source->scalar,
         .scalar_count = source->scalar_count,
@@ -186,7 +187,8 @@ const char *batch_add_tensor(struct gpu_batch *batch, const struct tensor *tenso
         task.rounds = pending->options.rounding != ROUND_EXACT;
     }
     if (!task.rounds) {
-        task.piece_bytes = source_choose_access(&task.source, axes, batch->station->buffer_limit);
+        task.piece_bytes =
+            source_choose_access(&task.source, axes, batch->context_state->buffer_limit);
     }
     add_tasks(batch, task, axes, pending);
     return NULL;

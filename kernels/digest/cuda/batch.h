@@ -6,7 +6,7 @@
 #include "kernels/digest/cuda/pending.h"
 
 struct gpu_batch {
-    struct station *station;
+    struct context_state *context_state;
     CUstream stream;
     int device;
     struct group_memory *group_memory; /* NULL until a task has groups */
@@ -15,8 +15,8 @@ struct gpu_batch {
     struct tile_job job;
 };
 
-void batch_start(struct gpu_batch *batch, struct station *station, CUstream stream, int device,
-                 const struct digest_options *options);
+void batch_start(struct gpu_batch *batch, struct context_state *context_state, CUstream stream,
+                 int device, const struct digest_options *options);
 /* May launch what came before, to make room. */
 const char *batch_add_tensor(struct gpu_batch *batch, const struct tensor *tensor,
                              struct gpu_receiver receiver);

@@ -14,13 +14,15 @@ EMBED(digest_image, "kernels/digest/cuda/kernels.fatbin");
 const char gpu_capturing[] = "its stream was being captured into a CUDA graph";
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct station *stations;
+static struct context_state *context_states;
 
-static CUresult load_kernels(struct station *station) {
+static CUresult load_kernels(struct context_state *context_state) {
     CUmodule module;
     CUresult result = cuda.cuModuleLoadData(&module, digest_image);
-    result = result ? result : cuda.cuModuleGetFunction(&station->tiles, module, "opsum_tiles");
-    return result ? result : cuda.cuModuleGetFunction(&station->copy, module, "opsum_copy");
+    if (!result) {
+        result = cuda.cuModuleGetFunction(&context_state->tiles, module, "opsum_tiles");
+    }
+    return result ? result : cuda.cuModuleGetFunction(&context_state->copy, module, "opsum_copy");
 }
 
 static CUresult pin_memory(struct arena *arena) {
@@ -43,53 +45,53 @@ static CUresult pin_memory(struct arena *arena) {
     return result;
 }
 
-static CUresult fail(struct station *station, CUresult result, const char *remedy) {
-    snprintf(station->failure, sizeof station->failure, "the GPU digest could not start (%s); %s",
-             cuda_error_name(result), remedy);
+static CUresult fail(struct context_state *context_state, CUresult result, const char *remedy) {
+    snprintf(context_state->failure, sizeof context_state->failure,
+             "the GPU digest could not start (%s); %s", cuda_error_name(result), remedy);
     return result;
 }
 
 static CUresult equip(void *argument) {
-    struct station *station = argument;
-    station->failure[0] = '\0';
-    CUresult result = load_kernels(station);
+    struct context_state *context_state = argument;
+    context_state->failure[0] = '\0';
+    CUresult result = load_kernels(context_state);
     if (result != CUDA_SUCCESS) {
-        return fail(station, result,
+        return fail(context_state, result,
                     result == CUDA_ERROR_OUT_OF_MEMORY
                         ? "leave some device memory free"
                         : "build opsum for this GPU, with a toolkit no newer than the driver");
     }
-    result = pin_memory(&station->pinned);
+    result = pin_memory(&context_state->pinned);
     if (result != CUDA_SUCCESS) {
-        return fail(station, result, "it must pin 32 MiB of host memory: raise `ulimit -l`");
+        return fail(context_state, result, "it must pin 32 MiB of host memory: raise `ulimit -l`");
     }
     /* Turing has no room for a whole tile. */
-    bool fits =
-        cuda.cuFuncSetAttribute(station->tiles, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                TILE_BYTES) == CUDA_SUCCESS;
-    station->buffer_limit = fits ? TILE_BYTES : TILE_BYTES / 2;
+    bool fits = cuda.cuFuncSetAttribute(context_state->tiles,
+                                        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                        TILE_BYTES) == CUDA_SUCCESS;
+    context_state->buffer_limit = fits ? TILE_BYTES : TILE_BYTES / 2;
     /* Without device memory, pinned memory stands in for it. */
     CUdeviceptr address = 0;
     if (cuda.cuMemAlloc(&address, ARENA_BYTES) == CUDA_SUCCESS) {
-        station->device.on_device = (uint8_t *)address;
+        context_state->device.on_device = (uint8_t *)address;
     }
     return result;
 }
 
-static struct station *open_station(CUcontext context, unsigned long long id) {
-    struct station *station = calloc(1, sizeof *station);
-    if (!station) {
+static struct context_state *open_context_state(CUcontext context, unsigned long long id) {
+    struct context_state *context_state = calloc(1, sizeof *context_state);
+    if (!context_state) {
         return NULL;
     }
-    station->context = context;
-    station->context_id = id;
-    CUresult result = errand_run(&(struct errand){context, NULL, equip, station});
-    if (result != CUDA_SUCCESS && !station->failure[0]) {
-        fail(station, result, "has the device failed?");
+    context_state->context = context;
+    context_state->context_id = id;
+    CUresult result = driver_task_run(&(struct driver_task){context, NULL, equip, context_state});
+    if (result != CUDA_SUCCESS && !context_state->failure[0]) {
+        fail(context_state, result, "has the device failed?");
     }
-    station->next = stations;
-    stations = station;
-    return station;
+    context_state->next = context_states;
+    context_states = context_state;
+    return context_state;
 }
 
 static CUresult context_of(CUstream stream, int ordinal, CUcontext *context) {
@@ -103,7 +105,9 @@ static CUresult context_of(CUstream stream, int ordinal, CUcontext *context) {
         return cuda.cuCtxGetCurrent(context);
     }
     /* The job holds the primary context for as long as its tensor lives there. */
-    result = result ? result : cuda.cuDevicePrimaryCtxRetain(context, device);
+    if (!result) {
+        result = cuda.cuDevicePrimaryCtxRetain(context, device);
+    }
     return result ? result : cuda.cuDevicePrimaryCtxRelease(device);
 }
 
@@ -115,7 +119,7 @@ static CUresult check_not_capturing(void *stream) {
     return status == CU_STREAM_CAPTURE_STATUS_NONE ? result : CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
 }
 
-const char *station_find(CUstream stream, int device, struct station **station) {
+const char *context_state_find(CUstream stream, int device, struct context_state **context_state) {
     if (!cuda_driver_open()) {
         return "no driver for CUDA 12 or later was found";
     }
@@ -127,7 +131,8 @@ const char *station_find(CUstream stream, int device, struct station **station) 
     }
     /* A default stream means another one in each context. */
     if (result == CUDA_SUCCESS && (cuda.cuCtxGetCurrent(&current) || current != context)) {
-        result = errand_run(&(struct errand){context, stream, check_not_capturing, stream});
+        result =
+            driver_task_run(&(struct driver_task){context, stream, check_not_capturing, stream});
     }
     if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
         return gpu_capturing;
@@ -136,25 +141,29 @@ const char *station_find(CUstream stream, int device, struct station **station) 
         return "its CUDA context or stream is not usable";
     }
     pthread_mutex_lock(&lock);
-    for (*station = stations; *station && (*station)->context_id != id;) {
-        *station = (*station)->next;
+    for (*context_state = context_states; *context_state && (*context_state)->context_id != id;) {
+        *context_state = (*context_state)->next;
     }
-    *station = *station ? *station : open_station(context, id);
+    if (!*context_state) {
+        *context_state = open_context_state(context, id);
+    }
     pthread_mutex_unlock(&lock);
-    return !*station ? "memory ran out" : (*station)->failure[0] ? (*station)->failure : NULL;
+    return !*context_state                ? "memory ran out"
+           : (*context_state)->failure[0] ? (*context_state)->failure
+                                          : NULL;
 }
 
-void station_close(CUcontext context) {
+void context_state_close(CUcontext context) {
     pthread_mutex_lock(&lock);
-    for (struct station **link = &stations; *link; link = &(*link)->next) {
-        struct station *station = *link;
-        if (station->context == context) {
+    for (struct context_state **link = &context_states; *link; link = &(*link)->next) {
+        struct context_state *context_state = *link;
+        if (context_state->context == context) {
             /* The addresses stay reserved: the driver has not let go of them yet. */
-            if (station->pinned.on_host) {
-                madvise(station->pinned.on_host, ARENA_BYTES, MADV_DONTNEED);
+            if (context_state->pinned.on_host) {
+                madvise(context_state->pinned.on_host, ARENA_BYTES, MADV_DONTNEED);
             }
-            *link = station->next;
-            free(station);
+            *link = context_state->next;
+            free(context_state);
             break;
         }
     }

@@ -10,7 +10,7 @@ enum { STREAM_BYTES = 4 << 20 };
 static _Thread_local struct gpu_batch *open_batch;
 
 struct host_copy {
-    struct station *station;
+    struct context_state *context_state;
     CUstream stream;
     struct copy_job job;
 };
@@ -20,8 +20,9 @@ static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 static CUresult copy_and_wait(void *argument) {
     struct host_copy *copy = argument;
     int64_t blocks = (copy->job.count + COPY_BLOCK_SCALARS - 1) / COPY_BLOCK_SCALARS;
-    CUresult result = cuda.cuLaunchKernel(copy->station->copy, (unsigned)blocks, 1, 1, COPY_THREADS,
-                                          1, 1, 0, copy->stream, (void *[]){&copy->job}, NULL);
+    CUresult result =
+        cuda.cuLaunchKernel(copy->context_state->copy, (unsigned)blocks, 1, 1, COPY_THREADS, 1, 1,
+                            0, copy->stream, (void *[]){&copy->job}, NULL);
     return result ? result : cuda.cuStreamSynchronize(copy->stream);
 }
 
@@ -36,19 +37,20 @@ const char *gpu_stream(const struct tensor *tensor, void *stream,
     struct copy_job *job = &copy.job;
     const char *refusal = source_describe(tensor, &job->source, job->axes);
     if (!refusal) {
-        refusal = station_find(stream, tensor->device_index, &copy.station);
+        refusal = context_state_find(stream, tensor->device_index, &copy.context_state);
     }
     struct loan loan = {0};
     struct patience patience = {0};
     int64_t room = smaller(tensor_bytes(tensor), STREAM_BYTES);
-    while (!refusal && !arena_lend(&copy.station->pinned, room, &loan)) {
-        refusal = pending_wait_for_room(&patience, copy.station, stream);
+    while (!refusal && !arena_lend(&copy.context_state->pinned, room, &loan)) {
+        refusal = pending_wait_for_room(&patience, copy.context_state, stream);
     }
     for (; !refusal && job->first < job->source.scalar_count; job->first += job->count) {
         int64_t size = job->source.scalar_size;
         job->count = smaller(room / size, job->source.scalar_count - job->first);
         job->to = loan_on_device(&loan);
-        if (errand_run(&(struct errand){copy.station->context, stream, copy_and_wait, &copy})) {
+        if (driver_task_run(
+                &(struct driver_task){copy.context_state->context, stream, copy_and_wait, &copy})) {
             refusal = gpu_launch_failed;
         } else if (!sink(context, loan_on_host(&loan), job->count * size)) {
             refusal = "there was no room for its copy";
@@ -99,13 +101,13 @@ const char *gpu_digest(const struct tensor *tensor, void *stream,
         gpu_launch();
     }
     if (!open_batch) {
-        struct station *station;
-        const char *refusal = station_find(stream, tensor->device_index, &station);
+        struct context_state *context_state;
+        const char *refusal = context_state_find(stream, tensor->device_index, &context_state);
         open_batch = refusal ? NULL : malloc(sizeof *open_batch);
         if (!open_batch) {
             return refusal ? refusal : "memory ran out";
         }
-        batch_start(open_batch, station, stream, tensor->device_index, options);
+        batch_start(open_batch, context_state, stream, tensor->device_index, options);
     }
     return batch_add_tensor(open_batch, tensor, receiver);
 }
@@ -123,5 +125,5 @@ void gpu_drain(void) { pending_drain(NULL); }
 
 void gpu_forget_context(void *context) {
     pending_drain(context);
-    station_close(context);
+    context_state_close(context);
 }

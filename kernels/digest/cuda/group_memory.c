@@ -21,36 +21,40 @@ static CUresult ask_stream_id(void *argument) {
 }
 
 /* Pinned memory stands in where the device has none to spare. */
-static struct group_memory *borrow(struct station *station, unsigned long long stream_id) {
+static struct group_memory *borrow(struct context_state *context_state,
+                                   unsigned long long stream_id) {
     struct group_memory *memory = malloc(sizeof *memory);
     struct loan loan;
-    if (!memory || !(arena_lend(&station->device, BYTES, &loan) ||
-                     arena_lend(&station->pinned, BYTES, &loan))) {
+    if (!memory || !(arena_lend(&context_state->device, BYTES, &loan) ||
+                     arena_lend(&context_state->pinned, BYTES, &loan))) {
         free(memory);
         return NULL;
     }
     int first_page = (int)(loan.offset / ARENA_PAGE_BYTES);
-    int first_counter = loan.arena == &station->device ? first_page : ARENA_PAGES + first_page;
-    *memory = (struct group_memory){in_use, station->context_id, stream_id, loan, first_counter, 0};
+    int first_counter =
+        loan.arena == &context_state->device ? first_page : ARENA_PAGES + first_page;
+    *memory =
+        (struct group_memory){in_use, context_state->context_id, stream_id, loan, first_counter, 0};
     in_use = memory;
     return memory;
 }
 
 /* By the stream's id: a handle is used again, and a default stream's means another in each thread
  * or context. */
-struct group_memory *group_memory_take(struct station *station, CUstream stream) {
+struct group_memory *group_memory_take(struct context_state *context_state, CUstream stream) {
     struct stream_question question = {stream, 0};
-    if (errand_run(&(struct errand){station->context, stream, ask_stream_id, &question})) {
+    if (driver_task_run(
+            &(struct driver_task){context_state->context, stream, ask_stream_id, &question})) {
         return NULL;
     }
     pthread_mutex_lock(&lock);
     struct group_memory *memory = in_use;
     while (memory &&
-           (memory->context_id != station->context_id || memory->stream_id != question.id)) {
+           (memory->context_id != context_state->context_id || memory->stream_id != question.id)) {
         memory = memory->next;
     }
     if (!memory) {
-        memory = borrow(station, question.id);
+        memory = borrow(context_state, question.id);
     }
     if (memory) {
         memory->users++;

@@ -19,7 +19,7 @@ struct group_memory {
 };
 
 /* NULL when there is no room now. */
-struct group_memory *group_memory_take(struct station *station, CUstream stream);
+struct group_memory *group_memory_take(struct context_state *context_state, CUstream stream);
 /* One more user, who must release it too. */
 struct group_memory *group_memory_share(struct group_memory *memory);
 /* Allows NULL. */

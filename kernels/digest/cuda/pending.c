@@ -191,10 +191,11 @@ static bool keep_waiting(struct patience *patience, int64_t progress, int second
 
 static CUresult query_stream(void *stream) { return cuda.cuStreamQuery(stream); }
 
-const char *pending_wait_for_room(struct patience *patience, const struct station *station,
-                                  CUstream stream) {
+const char *pending_wait_for_room(struct patience *patience,
+                                  const struct context_state *context_state, CUstream stream) {
     deliver_finished();
-    CUresult state = errand_run(&(struct errand){station->context, stream, query_stream, stream});
+    CUresult state = driver_task_run(
+        &(struct driver_task){context_state->context, stream, query_stream, stream});
     if (state != CUDA_SUCCESS && state != CUDA_ERROR_NOT_READY) {
         return gpu_launch_failed;
     }
@@ -208,7 +209,9 @@ static int64_t count_waiting(const struct claim *claim) {
     int64_t count = 0;
     pthread_mutex_lock(&lock);
     for (const struct pending *pending = waiting; pending; pending = pending->next) {
-        count += is_claimed(pending, claim);
+        if (is_claimed(pending, claim)) {
+            count++;
+        }
     }
     pthread_mutex_unlock(&lock);
     return count;

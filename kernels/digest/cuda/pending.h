@@ -36,8 +36,8 @@ struct patience {
 extern const char gpu_launch_failed[];
 
 /* Waits a little for earlier digests. Returns NULL, or why it is of no use to go on. */
-const char *pending_wait_for_room(struct patience *patience, const struct station *station,
-                                  CUstream stream);
+const char *pending_wait_for_room(struct patience *patience,
+                                  const struct context_state *context_state, CUstream stream);
 
 /* Both take over `pending`, which is from malloc, and its memory. */
 void pending_add(struct pending *pending);

@@ -9,7 +9,7 @@ enum { STORAGE_BYTES = 400, ROUNDS = 20000 };
 
 struct view {
     int64_t shape[2], strides[2];
-    struct region region;
+    struct byte_range range;
     bool covers[STORAGE_BYTES];
 };
 
@@ -24,7 +24,7 @@ static void choose_view(struct view *view, unsigned *seed) {
     int64_t first = rand_r(seed) % 20;
     struct tensor tensor = {storage + 4 * first, DTYPE_FLOAT32, 2, view->shape,
                             .strides = view->strides};
-    view->region = region_of(&tensor, storage);
+    view->range = byte_range_of(&tensor, storage);
     for (int64_t i = 0; i < view->shape[0]; i++) {
         for (int64_t j = 0; j < view->shape[1]; j++) {
             memset(&view->covers[4 * (first + i * view->strides[0] + j * view->strides[1])], 1, 4);
@@ -40,7 +40,7 @@ static int count_shared(const bool *a, const bool *b) {
     return count;
 }
 
-Test(region, never_misses_an_overlap_or_invents_containment) {
+Test(range, never_misses_an_overlap_or_invents_containment) {
     unsigned seed = 1;
     int wrong = 0;
     int interleaved_but_apart = 0;
@@ -50,37 +50,38 @@ Test(region, never_misses_an_overlap_or_invents_containment) {
         choose_view(&a, &seed);
         choose_view(&b, &seed);
         int shared = count_shared(a.covers, b.covers);
-        bool overlaps = region_overlaps(&a.region, &b.region);
+        bool overlaps = byte_range_overlaps(&a.range, &b.range);
         wrong += shared > 0 && !overlaps;
         wrong +=
-            region_contains(&a.region, &b.region) && shared != count_shared(b.covers, b.covers);
+            byte_range_contains(&a.range, &b.range) && shared != count_shared(b.covers, b.covers);
         interleaved_but_apart +=
-            !overlaps && a.region.begin < b.region.end && b.region.begin < a.region.end;
+            !overlaps && a.range.begin < b.range.end && b.range.begin < a.range.end;
     }
     cr_assert_eq(wrong, 0);
     cr_assert_gt(interleaved_but_apart, 0);
 }
 
-Test(garbage, is_followed_byte_by_byte_through_any_writes) {
+Test(uninitialized, is_followed_byte_by_byte_through_any_writes) {
     unsigned seed = 2;
-    struct garbage garbage = {0};
+    struct uninitialized uninitialized = {0};
     bool truth[STORAGE_BYTES];
     int wrong = 0;
     for (int round = 0; round < ROUNDS; round++) {
         if (round % 40 == 0) {
-            garbage_reset(&garbage, STORAGE_BYTES, round % 80 == 0);
+            uninitialized_reset(&uninitialized, STORAGE_BYTES, round % 80 == 0);
             memset(truth, round % 80 == 0, sizeof truth);
         }
         struct view view;
-        bool is_garbage = rand_r(&seed) % 4 == 0;
+        bool is_uninitialized = rand_r(&seed) % 4 == 0;
         choose_view(&view, &seed);
-        garbage_mark(&garbage, &view.region, is_garbage);
+        uninitialized_mark(&uninitialized, &view.range, is_uninitialized);
         for (int i = 0; i < STORAGE_BYTES; i++) {
-            truth[i] = view.covers[i] ? is_garbage : truth[i];
+            truth[i] = view.covers[i] ? is_uninitialized : truth[i];
         }
         choose_view(&view, &seed);
-        wrong += garbage_within(&garbage, &view.region) != (count_shared(view.covers, truth) > 0);
+        wrong += uninitialized_within(&uninitialized, &view.range) !=
+                 (count_shared(view.covers, truth) > 0);
     }
-    garbage_reset(&garbage, 0, false);
+    uninitialized_reset(&uninitialized, 0, false);
     cr_assert_eq(wrong, 0);
 }

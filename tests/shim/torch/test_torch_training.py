@@ -224,7 +224,7 @@ def test_ranks_that_start_together_build_the_adapter_once_in_a_private_cache(tmp
     shared = tmp_path / "shared/opsum"
     shared.mkdir(parents=True)
     shared.chmod(0o777)
-    variables = {"OPSUM_CACHE": shared.parent, "TMPDIR": tmp_path, "OPSUM_CXX": compiler}
+    variables = {"OPSUM_CACHE": shared.parent, "TMPDIR": tmp_path, "OPSUM_CXX": f"env {compiler}"}
     job = "--", TORCH1, "-c", "import torch; torch.ones(1).exp()"
     ranks = [
         subprocess.Popen(

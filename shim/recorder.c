@@ -366,5 +366,5 @@ const struct recorder recorder = {
     .set_workers = hashing_set_workers,
     .set_device = hashing_set_device,
     .summarised = late_deliver,
-    .json = &json_writer,
+    .json = &json_functions,
 };

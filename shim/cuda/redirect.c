@@ -15,7 +15,7 @@ static bool starts_with(const char *text, const char *start) {
 }
 
 /* How the names of a library's functions start, or NULL. A wheel may add "-HASH" to a file's name.
- * libcudnn_graph and its kin are left alone: libcudnn passes calls on to them through dlsym. */
+ * cuDNN's other libraries are left alone: libcudnn passes calls on to them through dlsym. */
 static const char *prefix_of(const char *file) {
     static const struct {
         const char *file, *functions;

@@ -102,5 +102,5 @@ const char *json_finish(struct json *json) {
     return json->text;
 }
 
-const struct json_writer json_writer = {json_open,   json_close,   json_string, json_integer,
-                                        json_number, json_literal, json_finish};
+const struct json_writer json_functions = {json_open,   json_close,   json_string, json_integer,
+                                           json_number, json_literal, json_finish};

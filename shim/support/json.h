@@ -37,6 +37,6 @@ struct json_writer {
     const char *(*finish)(struct json *json);
 };
 
-extern const struct json_writer json_writer;
+extern const struct json_writer json_functions;
 
 #endif

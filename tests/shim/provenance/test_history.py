@@ -9,7 +9,8 @@ from harness import BUILD, column, query, run
 READS = """select t.uid, i.whole, i.rehashed, i.md5 from ops o join inputs i on i.op_id = o.id
            left join tensors t on t.id = i.tensor_id where o.name = 'read' order by o.id"""
 REPLACED = """select t.uid, old.uid, (select uid from ops where id = r.region_id) from tensor_rows r
-              join tensors t using (id) join tensors old on old.id = r.replaces_id order by r.op_id"""
+              join tensors t using (id) join tensors old on old.id = r.replaces_id
+              order by r.op_id"""
 SOURCES = "select uid from source_rows join tensors on id = tensor_id order by uid"
 
 

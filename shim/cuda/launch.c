@@ -43,6 +43,8 @@ static struct raw_operand *operand_for(struct raw_op *raw, const struct allocati
 static void cover(struct raw_operand *operand, struct allocation *allocation,
                   const struct argument *argument) {
     int64_t defined_size = allocation->kind == ALLOCATION_BLOCK ? allocation->defined_size : 0;
+    operand->is_padded = allocation_is_padded(allocation);
+    operand->is_frameworks = operand->is_padded || defined_size > 0;
     if (defined_size > 0) {
         operand->coverage = "whole storage";
         operand->dtype = allocation->dtype;
@@ -51,7 +53,6 @@ static void cover(struct raw_operand *operand, struct allocation *allocation,
     }
     int64_t size = argument->type.is_pointer ? dtype_size(argument->type.dtype) : 0;
     bool fits = size > 0 && allocation->size % size == 0;
-    operand->is_padded = allocation_is_padded(allocation);
     operand->coverage = operand->is_padded ? PADDED_LAYOUT : "whole allocation";
     operand->dtype = fits ? argument->type.dtype : DTYPE_UINT8;
     operand->shape[0] = allocation->size / (fits ? size : 1);

@@ -54,7 +54,7 @@ static const char *check_size(const struct raw_op *raw, const struct raw_operand
     if (tensor_bytes(tensor) <= cuda_settings.hash_limit) {
         return NULL;
     }
-    if (raw->outermost && !operand->is_padded && recorder.hashes(raw->op)) {
+    if (raw->outermost && !operand->is_frameworks && recorder.hashes(raw->op)) {
         cuda_note_loss("a CUDA op's memory was too large to hash; raise " HASH_LIMIT_VARIABLE
                        ", or give each array an allocation of its own");
     }

@@ -18,8 +18,9 @@ struct raw_operand {
     int ndim;
     int64_t shape[3], strides[3];
     bool reads, writes;
-    bool is_exact;  /* the op touches all of it, and nothing else there */
-    bool is_padded; /* see allocation_is_padded */
+    bool is_exact;      /* the op touches all of it, and nothing else there */
+    bool is_frameworks; /* so a traced op will hash what it reads there */
+    bool is_padded;     /* see allocation_is_padded */
 };
 
 struct raw_op {

@@ -60,10 +60,10 @@ def compare_runs(case, device, fault=False, env=None):
     return first
 
 
-def outputs_of(name, field="md5", trace="a.db"):
+def outputs_of(name, field="md5", device="%"):
     sql = f"""select t.{field} from ops o join tensors t on t.op_id = o.id
-              where o.name = ? order by t.id"""
-    return column(trace, sql, name)
+              where o.name = ? and t.device like ? order by t.id"""
+    return column("a.db", sql, name, device)
 
 
 @check(Stage.FIRST, 120, on_cpu=True)
@@ -200,7 +200,7 @@ def graph(device):
     """Each replay of a CUDA graph has the digests of its outputs."""
     first = compare_runs("graph", device, fault=True)
     assert first["cause"] == "outside", first
-    assert outputs_of("graph") == outputs_of("aten::_to_copy")[-3:]
+    assert outputs_of("graph") == outputs_of("aten::_to_copy", device="cpu")[-3:]
 
 
 @check(Stage.TORCH, 90)

@@ -192,6 +192,7 @@ def stray_write():
 def long_wait():
     """The GPU waits, as for another rank, while gigabytes of tensors are queued."""
     total = torch.zeros(64 << (20 if ON_GPU else 10), device=DEVICE)
+    total.add(1)  # loading its kernel may wait for the device
     if ON_GPU:
         torch.cuda._sleep(14_000_000_000)
     started = time.monotonic()

@@ -1,57 +1,63 @@
 /* The functions that formulas may call. */
 #include "reference/formula/parser.h"
 
-struct definition {
-    const char *name, *text;
-};
-
-/* Their arguments are a, b, c and d. */
-static const struct definition definitions[] = {
-    {"gt", "b < a"},
-    {"ge", "b <= a"},
-    {"ne", "1 - (a == b)"},
-    {"real", "a"},
-    {"imag", "0"},
-    {"conj", "a"},
-    {"angle", "where(isnan(a), a, (a < 0) * 3.141592653589793)"},
-    {"sign", "(a > 0) - (a < 0)"},
-    {"sgn", "sign(a)"},
-    {"square", "a * a"},
-    {"rsqrt", "1 / sqrt(a)"},
-    {"clamp", "min(max(a, b), c)"},
-    {"mean", "sum(a) / count"},
-    {"variance", "sum(square(abs(a - mean(a))))"},
+/* Functions that are written in the language itself. Their arguments are a, b, c and d. */
+static const struct definition {
+    const char *name;
+    int arguments;
+    const char *text;
+} definitions[] = {
+    {"gt", 2, "b < a"},
+    {"ge", 2, "b <= a"},
+    {"ne", 2, "1 - (a == b)"},
+    {"real", 1, "a"},
+    {"imag", 1, "0"},
+    {"conj", 1, "a"},
+    {"angle", 1, "where(isnan(a), a, (a < 0) * 3.141592653589793)"},
+    {"sign", 1, "(a > 0) - (a < 0)"},
+    {"sgn", 1, "sign(a)"},
+    {"square", 1, "a * a"},
+    {"rsqrt", 1, "1 / sqrt(a)"},
+    {"clamp", 3, "min(max(a, b), c)"},
+    {"mean", 1, "sum(a) / count"},
+    {"variance", 1, "sum(square(abs(a - mean(a))))"},
     /* What rounds to 1 or to 0 may be approximated by a fixed number of decimal places. */
-    {"cdf", "0.5 * within(1 + erf(a * 0.7071067811865476), 8 * (abs(a) < 28))"},
-    {"pdf", "0.3989422804014327 * exp(-0.5 * a * a)"},
-    {"sigmoid", "where(a < 0, exp(a) / (1 + exp(a)), 1 / (1 + exp(-a)))"},
-    {"softplus", "max(a, 0) + log1p(exp(-abs(a)))"},
-    {"gelu_tanh", "0.5 * a * (1 + tanh(0.7978845608028654 * (a + 0.044715 * a * a * a)))"},
-    {"gelu_tanh_slope", "t = tanh(0.7978845608028654 * (a + 0.044715 * a * a * a)); "
-                        "0.5 * (1 + t) + where(abs(a) > 30, 0, "
-                        "0.5 * a * (1 - t * t) * 0.7978845608028654 * (1 + 0.134145 * a * a))"},
-    {"silu_slope", "s = sigmoid(a); s * (1 + a * (1 - s))"},
-    {"mish_slope", "t = tanh(softplus(a)); t + a * sigmoid(a) * (1 - t * t)"},
+    {"cdf", 1, "0.5 * within(1 + erf(a * 0.7071067811865476), 8 * (abs(a) < 28))"},
+    {"pdf", 1, "0.3989422804014327 * exp(-0.5 * a * a)"},
+    {"sigmoid", 1, "where(a < 0, exp(a) / (1 + exp(a)), 1 / (1 + exp(-a)))"},
+    {"softplus", 1, "max(a, 0) + log1p(exp(-abs(a)))"},
+    {"gelu_tanh", 1, "0.5 * a * (1 + tanh(0.7978845608028654 * (a + 0.044715 * a * a * a)))"},
+    {"gelu_tanh_slope", 1,
+     "t = tanh(0.7978845608028654 * (a + 0.044715 * a * a * a)); "
+     "0.5 * (1 + t) + where(abs(a) > 30, 0, "
+     "0.5 * a * (1 - t * t) * 0.7978845608028654 * (1 + 0.134145 * a * a))"},
+    {"silu_slope", 1, "s = sigmoid(a); s * (1 + a * (1 - s))"},
+    {"mish_slope", 1, "t = tanh(softplus(a)); t + a * sigmoid(a) * (1 - t * t)"},
     /* A condition a on b. Vector and scalar loops send a NaN down different branches. */
-    {"unless_nan", "where(isnan(b), within(0.5, 1e17), a)"},
-    {"lerp", "within(a + c * (b - a), 2 * abs(b - a) + abs(b))"},
-    {"xlogy", "where((a == 0) * (1 - isnan(b)), 0, a * log(b))"},
-    {"remainder", "r = fmod(a, b); where((r != 0) * ((r < 0) != (b < 0)), r + b, r)"},
-    {"floor_divide", "r = fmod(a, b); where(b == 0, a / b, "
-                     "round((a - r) / b - (r != 0) * ((r < 0) != (b < 0))))"},
+    {"unless_nan", 2, "where(isnan(b), within(0.5, 1e17), a)"},
+    {"lerp", 3, "within(a + c * (b - a), 2 * abs(b - a) + abs(b))"},
+    {"xlogy", 2, "where((a == 0) * (1 - isnan(b)), 0, a * log(b))"},
+    {"remainder", 2, "r = fmod(a, b); where((r != 0) * ((r < 0) != (b < 0)), r + b, r)"},
+    {"floor_divide", 2,
+     "r = fmod(a, b); where(b == 0, a / b, "
+     "round((a - r) / b - (r != 0) * ((r < 0) != (b < 0))))"},
     /* Any shift gives the same softmax, so the shift has no error of its own. */
-    {"shifted", "a - exact(amax(a))"},
-    {"softmax", "e = exp(shifted(a)); narrow(e) / narrow(sum(e))"},
-    {"log_softmax",
+    {"shifted", 1, "a - exact(amax(a))"},
+    {"softmax", 1, "e = exp(shifted(a)); narrow(e) / narrow(sum(e))"},
+    {"log_softmax", 1,
      "s = shifted(a); within(narrow(s) - narrow(log(narrow(sum(exp(s))))), amax(a))"},
-    {"logsumexp", "m = exact(amax(a)); m = where(abs(m) == INF, 0, m); m + log(sum(exp(a - m)))"},
+    {"logsumexp", 1,
+     "m = exact(amax(a)); m = where(abs(m) == INF, 0, m); m + log(sum(exp(a - m)))"},
     /* Kernels fold the mean into a shift, which rounds as x and the mean do, not as x - mean. */
-    {"centred", "within(a - b, 4 * (abs(a) + abs(b)))"},
-    {"normalized", "within(centred(a, b) * c + d, 2 * d)"},
+    {"centred", 2, "within(a - b, 4 * (abs(a) + abs(b)))"},
+    {"normalized", 4, "within(centred(a, b) * c + d, 2 * d)"},
 };
 
-/* For arguments a + bi and c + di. What is not here acts on each part, or is refused. */
-static const struct definition complex_definitions[] = {
+/* What replaces a function for the arguments a + bi and c + di. Any other function acts on each
+ * part, or is unsupported. */
+static const struct {
+    const char *name, *text;
+} complex_definitions[] = {
     {"real", "a"},
     {"imag", "b"},
     {"conj", "complex(a, -b)"},
@@ -85,26 +91,15 @@ static const struct primitive {
 #undef X
 };
 
-static const struct {
-    const char *name;
-    enum reducer reducer;
-} reducers[] = {{"sum", REDUCE_SUM},  {"prod", REDUCE_PRODUCT},  {"amax", REDUCE_MAX},
-                {"amin", REDUCE_MIN}, {"argmax", REDUCE_ARGMAX}, {"argmin", REDUCE_ARGMIN}};
-
-static const char *find_text(const struct definition *list, int64_t count, const char *name) {
-    for (int64_t i = 0; i < count; i++) {
-        if (strcmp(list[i].name, name) == 0) {
-            return list[i].text;
-        }
-    }
-    return NULL;
-}
-
+/* NULL stays NULL. */
 static struct node *part_of(struct plan *plan, struct node *x, bool imaginary) {
-    if (!x || !x->imaginary) {
-        return x && imaginary ? integer_node(plan, 0) : x;
+    if (!x) {
+        return NULL;
     }
-    return imaginary ? x->imaginary : x->real;
+    if (x->imaginary) {
+        return imaginary ? x->imaginary : x->real;
+    }
+    return imaginary ? integer_node(plan, 0) : x;
 }
 
 static bool is_complex(const struct node *x) { return x && x->imaginary; }
@@ -119,9 +114,10 @@ static struct node *call_primitive(struct plan *plan, enum function function,
     }
     struct node *parts[2];
     for (int i = 0; i < 2; i++) {
-        parts[i] = apply(plan, function, function == FUNCTION_WHERE ? x[0] : part_of(plan, x[0], i),
-                         function == FUNCTION_WITHIN ? x[1] : part_of(plan, x[1], i),
-                         part_of(plan, x[2], i));
+        /* The condition of where() and the size in within() hold for both parts. */
+        struct node *a = function == FUNCTION_WHERE ? x[0] : part_of(plan, x[0], i);
+        struct node *b = function == FUNCTION_WITHIN ? x[1] : part_of(plan, x[1], i);
+        parts[i] = apply(plan, function, a, b, part_of(plan, x[2], i));
     }
     return complex_node(plan, parts[0], parts[1]);
 }
@@ -131,6 +127,14 @@ static struct shape frame_shape(struct plan *plan) {
         refuse(plan, "a bug in opsum, whose formula reduces over nothing");
     }
     return plan->draft.frame->shape;
+}
+
+static struct node *reduce_frame(struct plan *plan, struct node *x, enum reducer reducer) {
+    return reduce(plan, x, frame_shape(plan), plan->draft.reduced, reducer);
+}
+
+static struct node *sum_shared_dims(struct plan *plan, struct node *x) {
+    return spilled(plan, reduce(plan, x, frame_shape(plan), plan->draft.shared, REDUCE_SUM));
 }
 
 static int reduced_dim(const struct plan *plan) {
@@ -162,65 +166,112 @@ static struct node *typed(struct plan *plan, struct node *x) {
     return convert(plan, FUNCTION_MAY_ROUND, x, type);
 }
 
-/* The functions that are about shapes, types or the frame. NULL for any other name. */
-static struct node *call_structural(struct plan *plan, const char *name, struct node *const x[4]) {
-    const struct draft *draft = &plan->draft;
-    for (int64_t i = 0; i < COUNT_OF(reducers); i++) {
-        if (strcmp(reducers[i].name, name) == 0) {
-            return reduce(plan, x[0], frame_shape(plan), draft->reduced, reducers[i].reducer);
+/* The functions that are about shapes, types or the frame. X(name, arguments, node for a and b) */
+#define STRUCTURAL_FUNCTIONS(X)                                                                    \
+    X(sum, 1, reduce_frame(plan, a, REDUCE_SUM))                                                   \
+    X(prod, 1, reduce_frame(plan, a, REDUCE_PRODUCT))                                              \
+    X(amax, 1, reduce_frame(plan, a, REDUCE_MAX))                                                  \
+    X(amin, 1, reduce_frame(plan, a, REDUCE_MIN))                                                  \
+    X(argmax, 1, reduce_frame(plan, a, REDUCE_ARGMAX))                                             \
+    X(argmin, 1, reduce_frame(plan, a, REDUCE_ARGMIN))                                             \
+    X(total, 1, sum_shared_dims(plan, a))                                                          \
+    X(cumsum, 1, scan(plan, a, reduced_dim(plan), REDUCE_SUM))                                     \
+    X(cumprod, 1, scan(plan, a, reduced_dim(plan), REDUCE_PRODUCT))                                \
+    X(take, 2, take(plan, a, b))                                                                   \
+    X(matmul, 2, matmul(plan, a, b))                                                               \
+    X(complex, 2, complex_node(plan, a, b))                                                        \
+    X(transposed, 1, transpose(plan, a, -1, -2))                                                   \
+    X(column, 1, unsqueeze(plan, a, -1))                                                           \
+    X(spilled, 1, spilled(plan, a))                                                                \
+    X(narrow, 1, narrowed(plan, a))                                                                \
+    X(typed, 1, typed(plan, a))
+
+static const struct structural {
+    const char *name;
+    int arguments;
+} structurals[] = {
+#define X(name, arguments, node) {#name, arguments},
+    STRUCTURAL_FUNCTIONS(X)
+#undef X
+};
+
+static struct node *call_structural(struct plan *plan, const char *name, struct node *a,
+                                    struct node *b) {
+#define X(function, arguments, node)                                                               \
+    if (strcmp(name, #function) == 0) {                                                            \
+        return node;                                                                               \
+    }
+    STRUCTURAL_FUNCTIONS(X)
+#undef X
+    return NULL;
+}
+
+static const struct primitive *find_primitive(const char *name) {
+    for (int64_t i = 0; i < COUNT_OF(primitives); i++) {
+        if (strcmp(primitives[i].name, name) == 0) {
+            return &primitives[i];
         }
     }
-    if (strcmp(name, "total") == 0) {
-        return spilled(plan, reduce(plan, x[0], frame_shape(plan), draft->shared, REDUCE_SUM));
+    return NULL;
+}
+
+static const struct definition *find_definition(const char *name) {
+    for (int64_t i = 0; i < COUNT_OF(definitions); i++) {
+        if (strcmp(definitions[i].name, name) == 0) {
+            return &definitions[i];
+        }
     }
-    if (strcmp(name, "cumsum") == 0 || strcmp(name, "cumprod") == 0) {
-        return scan(plan, x[0], reduced_dim(plan), name[3] == 's' ? REDUCE_SUM : REDUCE_PRODUCT);
+    return NULL;
+}
+
+static const char *find_complex_definition(const char *name) {
+    for (int64_t i = 0; i < COUNT_OF(complex_definitions); i++) {
+        if (strcmp(complex_definitions[i].name, name) == 0) {
+            return complex_definitions[i].text;
+        }
     }
-    if (strcmp(name, "take") == 0 && x[1]) {
-        return take(plan, x[0], x[1]);
+    return NULL;
+}
+
+static int count_parameters(struct plan *plan, const char *name) {
+    const struct primitive *primitive = find_primitive(name);
+    if (primitive) {
+        return primitive->arguments;
     }
-    if (strcmp(name, "matmul") == 0 && x[1]) {
-        return matmul(plan, x[0], x[1]);
+    const struct definition *definition = find_definition(name);
+    if (definition) {
+        return definition->arguments;
     }
-    if (strcmp(name, "complex") == 0 && x[1]) {
-        return complex_node(plan, x[0], x[1]);
+    for (int64_t i = 0; i < COUNT_OF(structurals); i++) {
+        if (strcmp(structurals[i].name, name) == 0) {
+            return structurals[i].arguments;
+        }
     }
-    if (strcmp(name, "transposed") == 0) {
-        return transpose(plan, x[0], -1, -2);
-    }
-    if (strcmp(name, "column") == 0) {
-        return unsqueeze(plan, x[0], -1);
-    }
-    if (strcmp(name, "spilled") == 0) {
-        return spilled(plan, x[0]);
-    }
-    if (strcmp(name, "narrow") == 0) {
-        return narrowed(plan, x[0]);
-    }
-    return strcmp(name, "typed") == 0 ? typed(plan, x[0]) : NULL;
+    refuse(plan, "a bug in opsum, whose formula calls the unknown function '%s'", name);
 }
 
 struct node *call_function(struct plan *plan, const char *name, struct node *const arguments[4],
                            int count) {
+    /* A definition would otherwise take a missing `b` from the formula that calls it. */
+    int expected = count_parameters(plan, name);
+    if (count != expected) {
+        refuse(plan, "a bug in opsum, whose formula gives '%s' %d arguments instead of %d", name,
+               count, expected);
+    }
     struct node *a = arguments[0];
     struct node *b = arguments[1];
-    const char *text = is_complex(a) || is_complex(b)
-                           ? find_text(complex_definitions, COUNT_OF(complex_definitions), name)
-                           : NULL;
-    if (text) {
-        return EVALUATE(plan, text, part_of(plan, a, false), part_of(plan, a, true),
+    const char *complex_text = find_complex_definition(name);
+    if (complex_text && (is_complex(a) || is_complex(b))) {
+        return EVALUATE(plan, complex_text, part_of(plan, a, false), part_of(plan, a, true),
                         part_of(plan, b, false), part_of(plan, b, true));
     }
-    for (int64_t i = 0; i < COUNT_OF(primitives); i++) {
-        if (primitives[i].arguments == count && strcmp(primitives[i].name, name) == 0) {
-            return call_primitive(plan, primitives[i].function, arguments);
-        }
+    const struct primitive *primitive = find_primitive(name);
+    if (primitive) {
+        return call_primitive(plan, primitive->function, arguments);
     }
-    text = find_text(definitions, COUNT_OF(definitions), name);
-    struct node *result =
-        text ? formula_with(plan, text, arguments) : call_structural(plan, name, arguments);
-    if (!result) {
-        refuse(plan, "a bug in opsum, whose formula calls the unknown function '%s'", name);
+    const struct definition *definition = find_definition(name);
+    if (definition) {
+        return formula_with(plan, definition->text, arguments);
     }
-    return result;
+    return call_structural(plan, name, a, b);
 }

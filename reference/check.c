@@ -46,23 +46,40 @@ static void require_all_judged(struct plan *plan, const struct check *check, int
     }
 }
 
+/* Returns the number of scalars that have no right value. */
+static int64_t check_once(struct plan *plan, struct check *check, bool is_last) {
+    int64_t undetermined = 0;
+    draft_start(plan);
+    plan_call(plan);
+    if (is_last) {
+        require_all_read(plan);
+    }
+    for (int64_t i = 0; i < plan->draft.expectations.count; i++) {
+        undetermined += judge_output(plan, plan->draft.expectations.items[i], check);
+    }
+    draft_free(plan);
+    return undetermined;
+}
+
+static int64_t check_each_index(struct plan *plan, struct check *check) {
+    const struct op_layer *layer = op_table_layer(plan->call->layer);
+    int64_t length = layer && layer->lists ? layer->lists->length(plan->call) : -1;
+    if (length < 0) {
+        return check_once(plan, check, true);
+    }
+    int64_t undetermined = 0;
+    plan->lists = layer->lists;
+    for (plan->item = 0; plan->item < length; plan->item++) {
+        undetermined += check_once(plan, check, plan->item == length - 1);
+    }
+    return undetermined;
+}
+
 static void run_check(struct plan *plan, struct check *check) {
     if (!json_is_object(plan->attrs)) {
         refuse(plan, "its arguments were not recorded in full");
     }
-    int64_t length = list_length(plan->call);
-    int64_t undetermined = 0;
-    for (plan->item = length < 0 ? -1 : 0; plan->item < length || plan->item < 0; plan->item++) {
-        draft_start(plan);
-        plan_call(plan);
-        if (plan->item + 1 >= length) {
-            require_all_read(plan);
-        }
-        for (int64_t i = 0; i < plan->draft.expectations.count; i++) {
-            undetermined += judge_output(plan, plan->draft.expectations.items[i], check);
-        }
-        draft_free(plan);
-    }
+    int64_t undetermined = check_each_index(plan, check);
     if (check->outside == 0) {
         require_all_judged(plan, check, undetermined);
     }
@@ -84,6 +101,7 @@ bool check_call(const struct call *call, const struct check_options *options, st
                         .unread_attrs = json_copy(attrs),
                         .input_read = allocate(call->input_count + 1, sizeof(bool)),
                         .output_known = allocate(call->output_count + 1, sizeof(bool)),
+                        .item = -1,
                         .reason = check->reason,
                         .reason_size = sizeof check->reason};
     try_check(&plan, check);

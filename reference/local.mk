@@ -32,34 +32,9 @@ libhost_a_SOURCES += \
 	reference/ops/table.c reference/ops/table.h \
 	reference/ops/window.c reference/ops/window.h
 
-libhost_a_SOURCES += \
-	reference/ops/torch/activation.c \
-	reference/ops/torch/arithmetic.c \
-	reference/ops/torch/attention.c \
-	reference/ops/torch/convolution.c \
-	reference/ops/torch/creation.c \
-	reference/ops/torch/indexing.c \
-	reference/ops/torch/interpolation.c \
-	reference/ops/torch/loss.c \
-	reference/ops/torch/matmul.c \
-	reference/ops/torch/movement.c \
-	reference/ops/torch/normalization.c \
-	reference/ops/torch/optimizer.c \
-	reference/ops/torch/pooling.c \
-	reference/ops/torch/recurrent.c \
-	reference/ops/torch/reduction.c
-
-libhost_a_SOURCES += \
-	reference/ops/paddle/elements.c \
-	reference/ops/paddle/layers.c \
-	reference/ops/paddle/movement.c \
-	reference/ops/paddle/paddle.h \
-	reference/ops/paddle/reduction.c
-
-libhost_a_SOURCES += \
-	reference/ops/onednn/attributes.c \
-	reference/ops/onednn/onednn.c reference/ops/onednn/onednn.h \
-	reference/ops/onednn/rnn.c
+include reference/ops/onednn/local.mk
+include reference/ops/paddle/local.mk
+include reference/ops/torch/local.mk
 
 # A row of the table leaves out the columns that it does not need.
 reference/ops/%.$(OBJEXT): AM_CFLAGS += -Wno-missing-field-initializers
@@ -68,4 +43,7 @@ check_PROGRAMS += tests/list_ops
 tests_list_ops_SOURCES = tests/reference/list_ops.c
 tests_list_ops_LDADD = $(HOST_LIBS)
 
-UNIT_TESTS += tests/reference/check_test.c tests/reference/sample_test.c
+UNIT_TESTS += \
+	tests/reference/check_test.c \
+	tests/reference/formula/parser_test.c \
+	tests/reference/sample_test.c

@@ -8,12 +8,6 @@ struct parser {
     const char *at;
 };
 
-/* What the _foreach_ forms call the arguments of the ops that they repeat. */
-static const char *const list_synonyms[][2] = {
-    {"other", "scalar"},   {"other", "scalars"}, {"value", "scalars"}, {"end", "tensors1"},
-    {"weight", "weights"}, {"min", "scalar"},    {"min", "scalars"},   {"min", "other"},
-    {"max", "scalar"},     {"max", "scalars"},   {"max", "other"}};
-
 void bind(struct plan *plan, const char *name, struct node *node) {
     if (node) {
         struct binding *binding = plan_allocate(plan, 1, sizeof *binding);
@@ -45,13 +39,28 @@ static struct node *argument_node(struct plan *plan, const char *name) {
     const struct tensor *tensor = find_input(plan, name);
     if (tensor) {
         struct node *node = tensor_node(plan, name, tensor);
-        return strcmp(name, "scalars") == 0 ? slice(plan, node, 0, plan->item, 1, 1) : node;
+        if (plan->lists && strcmp(name, plan->lists->scalars_input) == 0) {
+            return slice(plan, node, 0, plan->item, 1, 1);
+        }
+        return node;
     }
     const json_t *attr = find_attr(plan, name);
-    if (json_is_array(attr) && plan->item >= 0) {
+    if (json_is_array(attr) && plan->lists) {
         attr = json_array_get(attr, plan->item);
     }
     return attr ? scalar_node(plan, name, attr) : NULL;
+}
+
+static struct node *synonym_node(struct plan *plan, const char *name) {
+    for (const char *const(*pair)[2] = plan->lists->synonyms; (*pair)[0]; pair++) {
+        if (strcmp((*pair)[0], name) == 0) {
+            struct node *node = argument_node(plan, (*pair)[1]);
+            if (node) {
+                return node;
+            }
+        }
+    }
+    return NULL;
 }
 
 struct node *lookup(struct plan *plan, const char *name) {
@@ -61,10 +70,8 @@ struct node *lookup(struct plan *plan, const char *name) {
         }
     }
     struct node *node = argument_node(plan, name);
-    for (int64_t i = 0; !node && plan->item >= 0 && i < COUNT_OF(list_synonyms); i++) {
-        if (strcmp(list_synonyms[i][0], name) == 0) {
-            node = argument_node(plan, list_synonyms[i][1]);
-        }
+    if (!node && plan->lists) {
+        node = synonym_node(plan, name);
     }
     if (node && plan->draft.operand_type != DTYPE_UNKNOWN) {
         node = convert(plan, FUNCTION_MAY_ROUND, node, plan->draft.operand_type);

@@ -65,7 +65,7 @@ bool is_inexact(enum dtype dtype) {
 
 /* DTYPE_UNKNOWN unless the operand is floating-point and belongs to the current item. */
 static enum dtype float_type(const struct plan *plan, const struct operand *operand) {
-    const char *index = plan->item < 0 ? NULL : strchr(operand->name, '[');
+    const char *index = plan->lists ? strchr(operand->name, '[') : NULL;
     bool belongs = !index || strtoll(index + 1, NULL, 10) == plan->item;
     enum dtype dtype = operand->tensor.dtype;
     return belongs && is_inexact(dtype) ? dtype_component(dtype) : DTYPE_UNKNOWN;
@@ -135,7 +135,7 @@ static int64_t find_exactly(const struct operand *operands, int64_t count, const
 static int64_t find_operand(struct plan *plan, const struct operand *operands, int64_t count,
                             const char *name) {
     int64_t found = find_exactly(operands, count, name);
-    if (found >= 0 || plan->item < 0) {
+    if (found >= 0 || !plan->lists) {
         return found;
     }
     return find_exactly(operands, count, plan_text(plan, "%s[%" PRId64 "]", name, plan->item));
@@ -150,11 +150,21 @@ const struct tensor *find_input(struct plan *plan, const char *name) {
     return &plan->call->inputs[found].tensor;
 }
 
+static int64_t find_list_result(struct plan *plan) {
+    const struct call *call = plan->call;
+    for (const char *const *name = plan->lists->result_names; *name; name++) {
+        int64_t found = find_operand(plan, call->outputs, call->output_count, *name);
+        if (found >= 0) {
+            return found;
+        }
+    }
+    return -1;
+}
+
 static int64_t find_result(struct plan *plan, int64_t position) {
     const struct call *call = plan->call;
-    if (plan->item >= 0) {
-        int64_t found = find_operand(plan, call->outputs, call->output_count, "out");
-        return found >= 0 ? found : find_operand(plan, call->outputs, call->output_count, "self");
+    if (plan->lists) {
+        return find_list_result(plan);
     }
     if (position >= call->output_count) {
         return -1;

@@ -27,6 +27,19 @@ struct expectation {
     struct node *node;
 };
 
+/* How a layer's ops on lists of tensors name their arguments. Such an op repeats one formula for
+ * each list index i, at which the name "x" stands for the operand "x[i]". */
+struct list_rules {
+    /* The length of the call's lists, or -1 if it is not an op on lists. */
+    int64_t (*length)(const struct call *call);
+    /* Pairs of a formula's name and another name to try for it. Ends with NULLs. */
+    const char *const (*synonyms)[2];
+    /* An input that holds one scalar for each list index. */
+    const char *scalars_input;
+    /* The outputs that "result" may stand for, in the order tried. Ends with NULL. */
+    const char *const *result_names;
+};
+
 /* What is forgotten between the items of an op on lists. */
 struct draft {
     enum dtype narrowest;    /* of the call's floating-point types */
@@ -50,7 +63,8 @@ struct plan {
     const struct check_options *options;
     json_t *attrs, *unread_attrs;
     bool *input_read, *output_known;
-    int64_t item; /* of an op on lists, or -1 */
+    const struct list_rules *lists; /* NULL unless it is an op on lists */
+    int64_t item;                   /* -1 unless it is */
     struct draft draft;
     jmp_buf refusal;
     char *reason;

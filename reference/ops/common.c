@@ -92,6 +92,14 @@ int dims_in_name(struct plan *plan) {
     refuse(plan, "a bug in opsum, which finds no number of dims in its name");
 }
 
+const char *ops_strip_in_place(struct plan *plan, const char *name) {
+    int length = (int)strlen(name);
+    if (length > 0 && name[length - 1] == '_' && (length == 1 || name[length - 2] != '_')) {
+        length--;
+    }
+    return plan_text(plan, "%.*s", length, name);
+}
+
 bool name_has(const struct plan *plan, const char *part) {
     return strstr(plan->call->name, part) != NULL;
 }

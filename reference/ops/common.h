@@ -41,6 +41,8 @@ unsigned broadcast_dims(struct shape whole, struct shape own);
 int64_t clamped_index(int64_t index, int64_t size);
 /* The 2 of "max_pool2d". */
 int dims_in_name(struct plan *plan);
+/* "add_" is "add", but "__and__" stays. */
+const char *ops_strip_in_place(struct plan *plan, const char *name);
 bool name_has(const struct plan *plan, const char *part);
 /* Rebinds an input as converted to an output's type, which a reduction with dtype= does first. */
 void bind_converted(struct plan *plan, const char *input, const char *output);

@@ -1,40 +1,15 @@
 #include "reference/ops/table.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+/* Each is defined in reference/ops/NAME/layer.c. */
+#define OP_LAYERS(X) X(torch) X(onednn) X(paddle)
 
-// clang-format off
-#define GROUPS(X) \
-    X(arithmetic) \
-    X(activation) \
-    X(creation) \
-    X(reduction) \
-    X(loss) \
-    X(matmul) \
-    X(attention) \
-    X(convolution) \
-    X(pooling) \
-    X(interpolation) \
-    X(normalization) \
-    X(indexing) \
-    X(movement) \
-    X(recurrent) \
-    X(optimizer) \
-    X(onednn) \
-    X(paddle_element) \
-    X(paddle_broadcast) \
-    X(paddle_reduction) \
-    X(paddle_movement) \
-    X(paddle_layer)
-// clang-format on
-
-#define X(name) extern const struct op_group name##_ops;
-GROUPS(X)
+#define X(name) extern const struct op_layer name##_op_layer;
+OP_LAYERS(X)
 #undef X
 
-const struct op_group *const op_groups[] = {
-#define X(name) &name##_ops,
-    GROUPS(X)
+const struct op_layer *const op_table_layers[] = {
+#define X(name) &name##_op_layer,
+    OP_LAYERS(X)
 #undef X
         NULL};
 
@@ -42,13 +17,13 @@ const struct op_group *const op_groups[] = {
 static const char *const storage_attrs = "dtype layout device pin_memory memory_format "
                                          "non_blocking keepdim output_mask out_dtype";
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool ends_with(const char *text, const char *suffix) {
-    return strlen(text) >= strlen(suffix) &&
-           strcmp(strchr(text, '\0') - strlen(suffix), suffix) == 0;
+const struct op_layer *op_table_layer(enum layer layer) {
+    for (const struct op_layer *const *each = op_table_layers; *each; each++) {
+        if ((*each)->layer == layer) {
+            return *each;
+        }
+    }
+    return NULL;
 }
 
 /* The next of the words that `separator` divides, or NULL after the last. */
@@ -58,7 +33,10 @@ static const char *next_word(struct plan *plan, const char **list, const char *s
     }
     int length = (int)strcspn(*list, separator);
     const char *word = plan_text(plan, "%.*s", length, *list);
-    *list += length + ((*list)[length] != '\0');
+    *list += length;
+    if (**list) {
+        (*list)++;
+    }
     return word;
 }
 
@@ -70,31 +48,6 @@ static bool has_word(const char *list, const char *word, char separator) {
         }
     }
     return false;
-}
-
-/* "aten::_foreach_add_" is "add". */
-static const char *base_name(struct plan *plan) {
-    const char *name = plan->call->name;
-    if (plan->call->layer == LAYER_ONEDNN) {
-        return name;
-    }
-    name += starts_with(name, "aten::") ? strlen("aten::") : 0;
-    name += starts_with(name, "_foreach_") ? strlen("_foreach_") : 0;
-    bool in_place = ends_with(name, "_") && !ends_with(name, "__");
-    return plan_text(plan, "%.*s", (int)strlen(name) - in_place, name);
-}
-
-int64_t list_length(const struct call *call) {
-    bool repeats = starts_with(call->name, "aten::_foreach_") ||
-                   starts_with(call->name, "aten::_fused_adam") ||
-                   starts_with(call->name, "aten::_fused_sgd");
-    int64_t length = 0;
-    for (int64_t i = 0; repeats && i < call->output_count; i++) {
-        const char *index = strchr(call->outputs[i].name, '[');
-        int64_t item = index ? strtoll(index + 1, NULL, 10) : 0;
-        length = item >= length && item < call->output_count ? item + 1 : length;
-    }
-    return repeats ? length : -1;
 }
 
 static const char *spell_attr(struct plan *plan, const char *name) {
@@ -111,20 +64,21 @@ static const char *spell_attr(struct plan *plan, const char *name) {
     return !attr || json_is_null(attr) ? "null" : "?";
 }
 
-/* NULL if all hold, and they then count as read; otherwise the attr of the first that does not. */
+/* The attr of the first condition that does not hold, or NULL. */
 static const char *unmet_condition(struct plan *plan, const char *conditions) {
-    for (int pass = 0; pass < 2; pass++) {
-        const char *rest = conditions;
-        for (const char *values; (values = next_word(plan, &rest, " "));) {
-            const char *name = next_word(plan, &values, "=");
-            if (pass == 1) {
-                find_attr(plan, name);
-            } else if (!has_word(values, spell_attr(plan, name), '|')) {
-                return name;
-            }
+    for (const char *values; (values = next_word(plan, &conditions, " "));) {
+        const char *name = next_word(plan, &values, "=");
+        if (!has_word(values, spell_attr(plan, name), '|')) {
+            return name;
         }
     }
     return NULL;
+}
+
+static void mark_conditions_read(struct plan *plan, const char *conditions) {
+    for (const char *condition; (condition = next_word(plan, &conditions, " "));) {
+        find_attr(plan, next_word(plan, &condition, "="));
+    }
 }
 
 static void ignore_all(struct plan *plan, const char *names) {
@@ -166,12 +120,21 @@ static void plan_row(struct plan *plan, const struct op_group *group, const stru
 }
 
 void plan_call(struct plan *plan) {
-    const char *name = base_name(plan);
+    const struct op_layer *layer = op_table_layer(plan->call->layer);
+    if (!layer) {
+        refuse(plan, "the reference lacks this op");
+    }
+    const char *name = layer->base_name ? layer->base_name(plan) : plan->call->name;
     const char *unmet = NULL;
-    for (const struct op_group *const *group = op_groups; *group; group++) {
-        for (int64_t i = 0; (*group)->layer == plan->call->layer && i < (*group)->count; i++) {
+    for (const struct op_group *const *group = layer->groups; *group; group++) {
+        for (int64_t i = 0; i < (*group)->count; i++) {
             const struct op_row *row = &(*group)->rows[i];
-            if (has_word(row->names, name, ' ') && !(unmet = unmet_condition(plan, row->when))) {
+            if (!has_word(row->names, name, ' ')) {
+                continue;
+            }
+            unmet = unmet_condition(plan, row->when);
+            if (!unmet) {
+                mark_conditions_read(plan, row->when);
                 plan_row(plan, *group, row);
                 return;
             }

@@ -5,7 +5,7 @@
 #include "reference/formula/parser.h"
 
 struct op_row {
-    /* Separated by spaces. A name also covers the in-place, out= and _foreach_ forms. */
+    /* Separated by spaces. They are compared with the layer's `base_name` of a call. */
     const char *names;
     /* May be NULL. Binds names, sets the frame and the precision, or expects outputs itself. */
     void (*prepare)(struct plan *plan);
@@ -20,7 +20,6 @@ struct op_row {
 };
 
 struct op_group {
-    enum layer layer;
     const char *title;
     const struct op_row *rows;
     int64_t count;
@@ -32,12 +31,21 @@ struct op_group {
 
 #define ROWS(list) .rows = (list), .count = COUNT_OF(list)
 
-/* Ends with NULL. */
-extern const struct op_group *const op_groups[];
+/* All that the reference knows of one layer. Each has a folder, whose layer.c defines this. */
+struct op_layer {
+    enum layer layer;
+    const struct op_group *const *groups; /* ends with NULL */
+    /* The call's name as the rows have it. NULL if they have it as it is. */
+    const char *(*base_name)(struct plan *plan);
+    const struct list_rules *lists; /* NULL if it has no ops on lists */
+};
 
-/* Plans the call's current item, or refuses. */
+/* Ends with NULL. */
+extern const struct op_layer *const op_table_layers[];
+/* NULL for a layer that has no rows. */
+const struct op_layer *op_table_layer(enum layer layer);
+
+/* Plans the call, at the current index if it is an op on lists, or ends it as unsupported. */
 void plan_call(struct plan *plan);
-/* The number of items, for an op that repeats itself over lists of tensors; otherwise -1. */
-int64_t list_length(const struct call *call);
 
 #endif

@@ -16,8 +16,8 @@ static bool is_listed_before(const struct op_group *group, int64_t row, const ch
     return false;
 }
 
-static void print_group(const struct op_group *group) {
-    printf("| %s | %s |", layer_info(group->layer)->name, group->title);
+static void print_group(enum layer layer, const struct op_group *group) {
+    printf("| %s | %s |", layer_info(layer)->name, group->title);
     for (int64_t row = 0; row < group->count; row++) {
         for (const char *at = group->rows[row].names; *at; at += strspn(at, " ")) {
             size_t length = strcspn(at, " ");
@@ -32,8 +32,10 @@ static void print_group(const struct op_group *group) {
 
 int main(void) {
     puts("| Layer | Family | Ops |\n|---|---|---|");
-    for (const struct op_group *const *group = op_groups; *group; group++) {
-        print_group(*group);
+    for (const struct op_layer *const *layer = op_table_layers; *layer; layer++) {
+        for (const struct op_group *const *group = (*layer)->groups; *group; group++) {
+            print_group((*layer)->layer, *group);
+        }
     }
     return 0;
 }

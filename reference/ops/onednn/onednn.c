@@ -270,5 +270,4 @@ static const struct op_row rows[] = {
      "activation_kind alpha beta"},
 };
 
-const struct op_group onednn_ops = {LAYER_ONEDNN, "oneDNN", ROWS(rows), onednn_start,
-                                    onednn_finish};
+const struct op_group onednn_ops = {"oneDNN", ROWS(rows), onednn_start, onednn_finish};

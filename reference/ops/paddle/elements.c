@@ -59,8 +59,8 @@ static void start_elements(struct plan *plan) {
     paddle_bind_underflow(plan);
 }
 
-const struct op_group paddle_element_ops = {LAYER_PADDLE, "Element-wise ops", ROWS(element_rows),
-                                            start_elements, paddle_finish};
+const struct op_group paddle_element_ops = {"Element-wise ops", ROWS(element_rows), start_elements,
+                                            paddle_finish};
 
 /* A gradient sums over the dims along which its input was broadcast. */
 static void expect_unbroadcast(struct plan *plan, const char *output, struct node *terms) {
@@ -99,6 +99,5 @@ static const struct op_row broadcast_rows[] = {
     {"expand_grad expand_as_grad", NULL, "out_grad", .ignored = "shape target_shape"},
 };
 
-const struct op_group paddle_broadcast_ops = {LAYER_PADDLE, "Gradients of broadcasting ops",
-                                              ROWS(broadcast_rows), start_elements,
-                                              expect_gradients};
+const struct op_group paddle_broadcast_ops = {"Gradients of broadcasting ops", ROWS(broadcast_rows),
+                                              start_elements, expect_gradients};

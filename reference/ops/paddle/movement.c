@@ -111,5 +111,5 @@ static const struct op_row rows[] = {
     {"slice_grad strided_slice_grad", plan_slice_gradient, .ignored = SLICE_HINTS},
 };
 
-const struct op_group paddle_movement_ops = {LAYER_PADDLE, "Copies, casts and views", ROWS(rows),
+const struct op_group paddle_movement_ops = {"Copies, casts and views", ROWS(rows),
                                              .finish = paddle_finish};

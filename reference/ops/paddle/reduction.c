@@ -48,5 +48,5 @@ static void start_reduction(struct plan *plan) {
     bind(plan, "unit", number_node(plan, plan->draft.working == DTYPE_FLOAT64 ? 0x1p-53 : 0x1p-24));
 }
 
-const struct op_group paddle_reduction_ops = {LAYER_PADDLE, "Reductions and softmaxes", ROWS(rows),
+const struct op_group paddle_reduction_ops = {"Reductions and softmaxes", ROWS(rows),
                                               start_reduction, paddle_finish};

@@ -91,5 +91,4 @@ static const struct op_row rows[] = {
     {"native_dropout_backward", stepwise, "grad_output * mask * scale"},
 };
 
-const struct op_group activation_ops = {LAYER_TORCH, "Activations", ROWS(rows),
-                                        .start = promote_operands};
+const struct op_group torch_activation_ops = {"Activations", ROWS(rows), .start = promote_operands};

@@ -136,5 +136,5 @@ static const struct op_row rows[] = {
     {"conj_physical _conj_physical", NULL, "conj(self)"},
 };
 
-const struct op_group arithmetic_ops = {LAYER_TORCH, "Element-wise arithmetic", ROWS(rows),
-                                        .start = promote_operands};
+const struct op_group torch_arithmetic_ops = {"Element-wise arithmetic", ROWS(rows),
+                                              .start = promote_operands};

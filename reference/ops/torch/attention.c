@@ -97,4 +97,4 @@ static const struct op_row rows[] = {
      "philox_offset rng_state unused debug_attn_mask"},
 };
 
-const struct op_group attention_ops = {LAYER_TORCH, "Attention", ROWS(rows)};
+const struct op_group torch_attention_ops = {"Attention", ROWS(rows)};

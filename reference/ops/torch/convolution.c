@@ -59,4 +59,4 @@ static const struct op_row rows[] = {
     {"convolution_backward", plan_backward, .ignored = "output_padding bias_sizes"},
 };
 
-const struct op_group convolution_ops = {LAYER_TORCH, "Convolution", ROWS(rows)};
+const struct op_group torch_convolution_ops = {"Convolution", ROWS(rows)};

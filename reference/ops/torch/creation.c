@@ -45,4 +45,4 @@ static const struct op_row rows[] = {
     {"tril", bind_diagonal, "where(above <= diagonal, self, 0)"},
 };
 
-const struct op_group creation_ops = {LAYER_TORCH, "Casts, copies and fills", ROWS(rows)};
+const struct op_group torch_creation_ops = {"Casts, copies and fills", ROWS(rows)};

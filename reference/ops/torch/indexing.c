@@ -240,4 +240,4 @@ static const struct op_row rows[] = {
     {"masked_scatter", plan_masked_scatter},
 };
 
-const struct op_group indexing_ops = {LAYER_TORCH, "Embedding, gather and scatter", ROWS(rows)};
+const struct op_group torch_indexing_ops = {"Embedding, gather and scatter", ROWS(rows)};

@@ -50,4 +50,4 @@ static const struct op_row rows[] = {
      plan_resize, .ignored = "output_size input_size"},
 };
 
-const struct op_group interpolation_ops = {LAYER_TORCH, "Interpolation", ROWS(rows)};
+const struct op_group torch_interpolation_ops = {"Interpolation", ROWS(rows)};

@@ -82,4 +82,4 @@ static const struct op_row rows[] = {
      "within(softplus(-self), 4); narrow(sum(loss * (weight ? 1))) / divisor"},
 };
 
-const struct op_group loss_ops = {LAYER_TORCH, "Losses", ROWS(rows)};
+const struct op_group torch_loss_ops = {"Losses", ROWS(rows)};

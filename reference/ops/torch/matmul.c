@@ -49,5 +49,4 @@ static const struct op_row rows[] = {
     {"addr", bind_addend, "addend + narrow(narrow(alpha * column(vec1)) * vec2)"},
 };
 
-const struct op_group matmul_ops = {LAYER_TORCH, "Matrix products", ROWS(rows),
-                                    .start = allow_tf32};
+const struct op_group torch_matmul_ops = {"Matrix products", ROWS(rows), .start = allow_tf32};

@@ -169,4 +169,4 @@ static const struct op_row rows[] = {
      plan_pad, "padded", .ignored = "self"},
 };
 
-const struct op_group movement_ops = {LAYER_TORCH, "Joining, slicing and padding", ROWS(rows)};
+const struct op_group torch_movement_ops = {"Joining, slicing and padding", ROWS(rows)};

@@ -81,4 +81,4 @@ static const struct op_row rows[] = {
      "result0 := rstd * (g - xhat * mean(g * xhat)); result1 := total(grad_out * xhat)"},
 };
 
-const struct op_group normalization_ops = {LAYER_TORCH, "Normalization", ROWS(rows)};
+const struct op_group torch_normalization_ops = {"Normalization", ROWS(rows)};

@@ -22,4 +22,4 @@ static const struct op_row rows[] = {
      "is_first_step=false"},
 };
 
-const struct op_group optimizer_ops = {LAYER_TORCH, "Optimizers", ROWS(rows)};
+const struct op_group torch_optimizer_ops = {"Optimizers", ROWS(rows)};

@@ -84,4 +84,4 @@ static const struct op_row rows[] = {
      plan_max_backward, .ignored = "self kernel_size stride padding dilation ceil_mode"},
 };
 
-const struct op_group pooling_ops = {LAYER_TORCH, "Pooling", ROWS(rows)};
+const struct op_group torch_pooling_ops = {"Pooling", ROWS(rows)};

@@ -183,4 +183,4 @@ static const struct op_row rows[] = {
     {"_thnn_fused_gru_cell_backward", plan_gru_cell_backward, .ignored = "has_bias"},
 };
 
-const struct op_group recurrent_ops = {LAYER_TORCH, "LSTM and GRU", ROWS(rows)};
+const struct op_group torch_recurrent_ops = {"LSTM and GRU", ROWS(rows)};

@@ -83,5 +83,5 @@ static const struct op_row rows[] = {
      .ignored = "input_dtype"},
 };
 
-const struct op_group reduction_ops = {LAYER_TORCH, "Reductions and softmaxes", ROWS(rows),
-                                       .start = frame_dims};
+const struct op_group torch_reduction_ops = {"Reductions and softmaxes", ROWS(rows),
+                                             .start = frame_dims};

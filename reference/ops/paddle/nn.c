@@ -155,4 +155,4 @@ static const struct op_row rows[] = {
      "xhat = within(centred(x, mean) * r, 4 * size); " GRADIENTS},
 };
 
-const struct op_group paddle_layer_ops = {LAYER_PADDLE, "Layers", ROWS(rows), .start = stepwise};
+const struct op_group paddle_nn_ops = {"Layers", ROWS(rows), .start = stepwise};

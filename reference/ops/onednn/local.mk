@@ -1,0 +1,6 @@
+libhost_a_SOURCES += \
+	reference/ops/onednn/attributes.c \
+	reference/ops/onednn/layer.c \
+	reference/ops/onednn/onednn.c \
+	reference/ops/onednn/onednn.h \
+	reference/ops/onednn/rnn.c

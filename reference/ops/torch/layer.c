@@ -1,0 +1,78 @@
+/* PyTorch's groups of rows, and how its op names and its ops on lists map onto them. */
+#include "reference/ops/common.h"
+
+#include <stdlib.h>
+
+extern const struct op_group torch_arithmetic_ops;
+extern const struct op_group torch_activation_ops;
+extern const struct op_group torch_creation_ops;
+extern const struct op_group torch_reduction_ops;
+extern const struct op_group torch_loss_ops;
+extern const struct op_group torch_matmul_ops;
+extern const struct op_group torch_attention_ops;
+extern const struct op_group torch_convolution_ops;
+extern const struct op_group torch_pooling_ops;
+extern const struct op_group torch_interpolation_ops;
+extern const struct op_group torch_normalization_ops;
+extern const struct op_group torch_indexing_ops;
+extern const struct op_group torch_movement_ops;
+extern const struct op_group torch_recurrent_ops;
+extern const struct op_group torch_optimizer_ops;
+
+static const struct op_group *const groups[] = {
+    &torch_arithmetic_ops,    &torch_activation_ops,
+    &torch_creation_ops,      &torch_reduction_ops,
+    &torch_loss_ops,          &torch_matmul_ops,
+    &torch_attention_ops,     &torch_convolution_ops,
+    &torch_pooling_ops,       &torch_interpolation_ops,
+    &torch_normalization_ops, &torch_indexing_ops,
+    &torch_movement_ops,      &torch_recurrent_ops,
+    &torch_optimizer_ops,     NULL,
+};
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static const char *skip_prefix(const char *text, const char *prefix) {
+    return starts_with(text, prefix) ? text + strlen(prefix) : text;
+}
+
+/* "aten::_foreach_add_" is "add". */
+static const char *base_name(struct plan *plan) {
+    const char *name = skip_prefix(plan->call->name, "aten::");
+    return ops_strip_in_place(plan, skip_prefix(name, "_foreach_"));
+}
+
+static int64_t list_length(const struct call *call) {
+    if (!starts_with(call->name, "aten::_foreach_") &&
+        !starts_with(call->name, "aten::_fused_adam") &&
+        !starts_with(call->name, "aten::_fused_sgd")) {
+        return -1;
+    }
+    int64_t length = 0;
+    for (int64_t i = 0; i < call->output_count; i++) {
+        const char *bracket = strchr(call->outputs[i].name, '[');
+        int64_t index = bracket ? strtoll(bracket + 1, NULL, 10) : 0;
+        if (index >= length && index < call->output_count) {
+            length = index + 1;
+        }
+    }
+    return length;
+}
+
+/* What the _foreach_ forms call the arguments of the ops that they repeat. */
+static const char *const list_synonyms[][2] = {
+    {"other", "scalar"},   {"other", "scalars"}, {"value", "scalars"}, {"end", "tensors1"},
+    {"weight", "weights"}, {"min", "scalar"},    {"min", "scalars"},   {"min", "other"},
+    {"max", "scalar"},     {"max", "scalars"},   {"max", "other"},     {NULL, NULL}};
+
+static const char *const list_results[] = {"out", "self", NULL};
+
+static const struct list_rules lists = {.length = list_length,
+                                        .synonyms = list_synonyms,
+                                        .scalars_input = "scalars",
+                                        .result_names = list_results};
+
+const struct op_layer torch_op_layer = {
+    .layer = LAYER_TORCH, .groups = groups, .base_name = base_name, .lists = &lists};

@@ -17,13 +17,14 @@ static void require_all_read(struct plan *plan) {
     json_t *attr = NULL;
     json_object_foreach(plan->unread_attrs, name, attr) {
         if (!json_is_null(attr)) {
-            refuse(plan, "the reference does not know its argument '%s'", name);
+            plan_unsupported(plan, "the reference does not know its argument '%s'", name);
         }
     }
     const struct call *call = plan->call;
     for (int64_t i = 0; i < call->input_count; i++) {
         if (!plan->input_read[i]) {
-            refuse(plan, "the reference does not know its input '%s'", call->inputs[i].name);
+            plan_unsupported(plan, "the reference does not know its input '%s'",
+                             call->inputs[i].name);
         }
     }
 }
@@ -32,32 +33,34 @@ static void require_all_judged(struct plan *plan, const struct check *check, int
     const struct call *call = plan->call;
     for (int64_t i = 0; i < call->output_count; i++) {
         if (!plan->output_known[i] && tensor_count(&call->outputs[i].tensor) > 0) {
-            refuse(plan, "the reference does not compute its output '%s'", call->outputs[i].name);
+            plan_unsupported(plan, "the reference does not compute its output '%s'",
+                             call->outputs[i].name);
         }
     }
     if (call->output_count == 0) {
-        refuse(plan, "it has no output to check");
+        plan_unsupported(plan, "it has no output to check");
     }
     if (undetermined > 0) {
-        refuse(plan,
-               "%" PRId64 " of %" PRId64 " values have no one right answer, or are integers too "
-               "large for float64",
-               undetermined, undetermined + check->compared);
+        plan_unsupported(plan,
+                         "%" PRId64 " of %" PRId64
+                         " values have no one right answer, or are integers too "
+                         "large for float64",
+                         undetermined, undetermined + check->compared);
     }
 }
 
 /* Returns the number of scalars that have no right value. */
 static int64_t check_once(struct plan *plan, struct check *check, bool is_last) {
     int64_t undetermined = 0;
-    draft_start(plan);
-    plan_call(plan);
+    plan_state_start(plan);
+    op_table_plan(plan);
     if (is_last) {
         require_all_read(plan);
     }
-    for (int64_t i = 0; i < plan->draft.expectations.count; i++) {
-        undetermined += judge_output(plan, plan->draft.expectations.items[i], check);
+    for (int64_t i = 0; i < plan->state.expectations.count; i++) {
+        undetermined += judge_output(plan, plan->state.expectations.items[i], check);
     }
-    draft_free(plan);
+    plan_state_free(plan);
     return undetermined;
 }
 
@@ -69,15 +72,15 @@ static int64_t check_each_index(struct plan *plan, struct check *check) {
     }
     int64_t undetermined = 0;
     plan->lists = layer->lists;
-    for (plan->item = 0; plan->item < length; plan->item++) {
-        undetermined += check_once(plan, check, plan->item == length - 1);
+    for (plan->list_index = 0; plan->list_index < length; plan->list_index++) {
+        undetermined += check_once(plan, check, plan->list_index == length - 1);
     }
     return undetermined;
 }
 
 static void run_check(struct plan *plan, struct check *check) {
     if (!json_is_object(plan->attrs)) {
-        refuse(plan, "its arguments were not recorded in full");
+        plan_unsupported(plan, "its arguments were not recorded in full");
     }
     int64_t undetermined = check_each_index(plan, check);
     if (check->outside == 0) {
@@ -87,7 +90,7 @@ static void run_check(struct plan *plan, struct check *check) {
 }
 
 static void try_check(struct plan *plan, struct check *check) {
-    if (setjmp(plan->refusal) == 0) {
+    if (setjmp(plan->on_unsupported) == 0) {
         run_check(plan, check);
     }
 }
@@ -101,11 +104,11 @@ bool check_call(const struct call *call, const struct check_options *options, st
                         .unread_attrs = json_copy(attrs),
                         .input_read = allocate(call->input_count + 1, sizeof(bool)),
                         .output_known = allocate(call->output_count + 1, sizeof(bool)),
-                        .item = -1,
+                        .list_index = -1,
                         .reason = check->reason,
                         .reason_size = sizeof check->reason};
     try_check(&plan, check);
-    draft_free(&plan);
+    plan_state_free(&plan);
     json_decref(plan.unread_attrs);
     json_decref(attrs);
     free(plan.input_read);

@@ -20,7 +20,7 @@ struct check_options {
     bool every_element;
     bool ran_on_gpu;               /* where float32 products may have been made in TF32 */
     const struct backend *backend; /* NULL for the CPU */
-    /* May be NULL. Called now and then, with the share of the current problem that is done. */
+    /* May be NULL. Called now and then, with the share of the current stage that is done. */
     void (*progress)(void *context, double share);
     void *context;
     /* Scalars of interest: the caller sets `output` and `scalar`, and the check all else. They are

@@ -12,21 +12,21 @@
 enum { WORK_PER_SHARE = 100000 };
 
 struct shared_batch {
-    const struct problem *problem;
-    const struct batch *batch;
-    struct value *results;
+    const struct kernel_spec *spec;
+    const struct item_batch *batch;
+    struct bounded_value *results;
     int64_t share;
     _Atomic int64_t next;
 };
 
 static void *evaluate_shares(void *argument) {
     struct shared_batch *shared = argument;
-    const struct batch *batch = shared->batch;
-    int64_t width = problem_width(shared->problem);
+    const struct item_batch *batch = shared->batch;
+    int64_t width = kernel_spec_width(shared->spec);
     for (int64_t from; (from = atomic_fetch_add(&shared->next, shared->share)) < batch->count;) {
         for (int64_t i = from; i < from + shared->share && i < batch->count; i++) {
-            problem_evaluate(shared->problem, batch->items ? batch->items[i] : batch->first + i,
-                             shared->results + i * width);
+            kernel_spec_evaluate(shared->spec, batch->items ? batch->items[i] : batch->first + i,
+                                 shared->results + i * width);
         }
     }
     return NULL;
@@ -38,12 +38,15 @@ static int64_t core_count(void) {
                                                            : sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-static bool evaluate(const struct backend *backend, const struct problem *problem,
-                     const struct batch *batch, struct value *results) {
+static bool evaluate(const struct backend *backend, const struct kernel_spec *spec,
+                     const struct item_batch *batch, struct bounded_value *results) {
     (void)backend;
+    if (batch->count == 0) {
+        return true;
+    }
     double shares = larger(1, smaller(batch->work / WORK_PER_SHARE, (double)batch->count));
-    struct shared_batch shared = {problem, batch, results,
-                                  (int64_t)ceil((double)batch->count / shares) + !batch->count, 0};
+    struct shared_batch shared = {spec, batch, results,
+                                  (int64_t)ceil((double)batch->count / shares), 0};
     int64_t wanted = shares < 2 ? 0 : (int64_t)smaller(shares, (double)core_count()) - 1;
     pthread_t *threads = allocate(wanted > 0 ? wanted : 1, sizeof *threads);
     int64_t started = 0;

@@ -8,7 +8,7 @@
 
 enum { ELEMENTS_AT_ONCE = 1 << 20 };
 
-struct trial {
+struct judge {
     struct plan *plan;
     struct check *check;
     int64_t output;
@@ -28,13 +28,16 @@ static struct node *as_stored(struct plan *plan, struct node *x, enum dtype dtyp
     if (kind == KIND_BOOL) {
         return EVALUATE(plan, "a != 0", x);
     }
-    x = x->imaginary ? x->real : x;
+    if (x->imaginary) {
+        x = x->real;
+    }
     if (kind == KIND_FLOAT) {
         return x;
     }
     double span = power_of_two(8 * (int)dtype_size(dtype));
-    return apply(plan, x->integer ? FUNCTION_WRAP : FUNCTION_TRUNCATE, x,
-                 integer_node(plan, kind == KIND_SIGNED ? -span / 2 : 0), integer_node(plan, span));
+    return node_apply(plan, x->integer ? FUNCTION_WRAP : FUNCTION_TRUNCATE, x,
+                      node_integer(plan, kind == KIND_SIGNED ? -span / 2 : 0),
+                      node_integer(plan, span));
 }
 
 /* A narrow result may have passed through float32, and so have been rounded twice. */
@@ -44,21 +47,23 @@ static double stored_limit(double number, enum dtype dtype, double (*outer)(doub
     return is_narrow ? outer(limit, round_to_dtype((float)number, dtype)) : limit;
 }
 
-/* False where nothing can be said. */
-static bool weigh(struct finding *finding, struct value right, enum dtype dtype) {
+/* A scalar passes if it lies in the reference's interval, with both ends rounded to the output's
+ * type. False where nothing can be said: the interval is unbounded, or overflows a float8, which
+ * some kernels saturate. */
+static bool compare_scalar(struct finding *finding, struct bounded_value right, enum dtype dtype) {
     double got = finding->got;
     double low = right.number - right.error;
     double high = right.number + right.error;
-    if (is_inexact(dtype)) {
+    if (plan_dtype_is_inexact(dtype)) {
         low = stored_limit(low, dtype, smaller);
         high = stored_limit(high, dtype, larger);
     }
-    bool is_float8 = is_inexact(dtype) && dtype_size(dtype) == 1;
+    bool is_float8 = plan_dtype_is_inexact(dtype) && dtype_size(dtype) == 1;
     if (!isfinite(right.error) || (is_float8 && isinf(low + high))) {
         return false;
     }
     bool same = got == right.number || (isnan(got) && isnan(right.number));
-    bool flushed = got == 0 && is_inexact(dtype) &&
+    bool flushed = got == 0 && plan_dtype_is_inexact(dtype) &&
                    fabs(right.number) < (dtype == DTYPE_FLOAT64 ? DBL_MIN : FLT_MIN);
     double reach = larger(high - right.number, right.number - low);
     finding->right = right.number;
@@ -68,6 +73,7 @@ static bool weigh(struct finding *finding, struct value right, enum dtype dtype)
     if (isnan(finding->error)) {
         finding->error = INFINITY;
     }
+    /* What passed, such as a flushed subnormal, is never reported as beyond its bound. */
     if (!finding->outside && finding->error > finding->bound) {
         finding->bound = finding->error;
     }
@@ -75,9 +81,10 @@ static bool weigh(struct finding *finding, struct value right, enum dtype dtype)
 }
 
 static double severity(const struct finding *finding) {
-    return finding->error == 0 || (isinf(finding->error) && !finding->outside)
-               ? 0
-               : finding->error / finding->bound;
+    if (finding->error == 0 || (isinf(finding->error) && !finding->outside)) {
+        return 0;
+    }
+    return finding->error / finding->bound;
 }
 
 static bool is_worse(const struct finding *a, const struct finding *b) {
@@ -87,74 +94,80 @@ static bool is_worse(const struct finding *a, const struct finding *b) {
     return severity(a) > severity(b) || (severity(a) == severity(b) && a->error > b->error);
 }
 
-static void start_map(struct trial *trial, struct shape shape) {
-    trial->columns = shape.ndim ? shape.sizes[shape.ndim - 1] : 1;
-    trial->rows = shape_span(shape, 0, shape.ndim - 1);
-    trial->map.rows = trial->rows < MAP_SIDE ? (int)trial->rows : MAP_SIDE;
-    trial->map.columns = trial->columns < MAP_SIDE ? (int)trial->columns : MAP_SIDE;
+static void start_map(struct judge *judge, struct shape shape) {
+    judge->columns = shape.ndim ? shape.sizes[shape.ndim - 1] : 1;
+    judge->rows = shape_span(shape, 0, shape.ndim - 1);
+    judge->map.rows = judge->rows < MAP_SIDE ? (int)judge->rows : MAP_SIDE;
+    judge->map.columns = judge->columns < MAP_SIDE ? (int)judge->columns : MAP_SIDE;
 }
 
-static void add_to_map(struct trial *trial, const struct finding *finding) {
-    struct error_map *map = &trial->map;
-    int64_t element = trial->parts == 2 ? finding->scalar / 2 : finding->scalar;
-    int64_t cell = element / trial->columns * map->rows / trial->rows * map->columns +
-                   element % trial->columns * map->columns / trial->columns;
+static void add_to_map(struct judge *judge, const struct finding *finding) {
+    struct error_map *map = &judge->map;
+    int64_t element = judge->parts == 2 ? finding->scalar / 2 : finding->scalar;
+    int64_t row = element / judge->columns * map->rows / judge->rows;
+    int64_t column = element % judge->columns * map->columns / judge->columns;
+    int64_t cell = row * map->columns + column;
     map->compared[cell]++;
-    map->outside[cell] += finding->outside;
+    if (finding->outside) {
+        map->outside[cell]++;
+    }
 }
 
-static void judge_scalar(struct trial *trial, int64_t scalar, struct value right) {
-    const struct tensor *tensor = trial->tensor;
-    const struct check_options *options = trial->plan->options;
-    struct check *check = trial->check;
-    struct finding finding = {.output = trial->output,
+static void judge_scalar(struct judge *judge, int64_t scalar, struct bounded_value right) {
+    const struct tensor *tensor = judge->tensor;
+    const struct check_options *options = judge->plan->options;
+    struct check *check = judge->check;
+    struct finding finding = {.output = judge->output,
                               .scalar = scalar,
                               .got = element_load(tensor->dtype, tensor->data, scalar)};
-    if (!weigh(&finding, right, dtype_component(tensor->dtype))) {
-        trial->undetermined++;
+    if (!compare_scalar(&finding, right, dtype_component(tensor->dtype))) {
+        judge->undetermined++;
         return;
     }
-    if (check->compared++ == 0 || is_worse(&finding, &check->worst)) {
+    if (check->compared == 0 || is_worse(&finding, &check->worst)) {
         check->worst = finding;
     }
-    check->outside += finding.outside;
-    add_to_map(trial, &finding);
+    check->compared++;
+    if (finding.outside) {
+        check->outside++;
+    }
+    add_to_map(judge, &finding);
     for (int64_t i = 0; i < options->probe_count; i++) {
-        if (options->probes[i].scalar == scalar && options->probes[i].output == trial->output) {
+        if (options->probes[i].scalar == scalar && options->probes[i].output == judge->output) {
             options->probes[i] = finding;
         }
     }
 }
 
 /* Complex kernels are accurate in modulus, not part by part, and differ about infinities. */
-static void judge_complex(struct trial *trial, int64_t element, struct value real,
-                          struct value imaginary) {
+static void judge_complex(struct judge *judge, int64_t element, struct bounded_value real,
+                          struct bounded_value imaginary) {
     double error = real.error + imaginary.error;
     if (!isfinite(real.number + imaginary.number)) {
-        const struct tensor *tensor = trial->tensor;
+        const struct tensor *tensor = judge->tensor;
         double got = element_load(tensor->dtype, tensor->data, 2 * element) +
                      element_load(tensor->dtype, tensor->data, 2 * element + 1);
         error = isfinite(got) ? 0 : INFINITY;
     }
-    judge_scalar(trial, 2 * element, value_of(real.number, error));
-    judge_scalar(trial, 2 * element + 1, value_of(imaginary.number, error));
+    judge_scalar(judge, 2 * element, value_of(real.number, error));
+    judge_scalar(judge, 2 * element + 1, value_of(imaginary.number, error));
 }
 
-static void judge_elements(struct trial *trial, struct stage *const stages[2],
+static void judge_elements(struct judge *judge, struct stage *const stages[2],
                            const int64_t *elements, int64_t count) {
     int64_t most = count < ELEMENTS_AT_ONCE ? count : ELEMENTS_AT_ONCE;
-    struct value *values = plan_allocate(trial->plan, trial->parts * most, sizeof *values);
+    struct bounded_value *values = plan_allocate(judge->plan, judge->parts * most, sizeof *values);
     for (int64_t first = 0; first < count; first += most) {
         int64_t size = count - first < most ? count - first : most;
-        for (int part = 0; part < trial->parts; part++) {
-            stage_run(trial->plan, stages[part], elements, first, size, values + part * most);
+        for (int part = 0; part < judge->parts; part++) {
+            stage_run(judge->plan, stages[part], elements, first, size, values + part * most);
         }
         for (int64_t i = 0; i < size; i++) {
             int64_t element = elements ? elements[i] : first + i;
-            if (trial->parts == 2) {
-                judge_complex(trial, element, values[i], values[most + i]);
+            if (judge->parts == 2) {
+                judge_complex(judge, element, values[i], values[most + i]);
             } else {
-                judge_scalar(trial, element, values[i]);
+                judge_scalar(judge, element, values[i]);
             }
         }
     }
@@ -164,32 +177,36 @@ int64_t judge_output(struct plan *plan, struct expectation expectation, struct c
     const struct operand *output = &plan->call->outputs[expectation.output];
     const struct tensor *tensor = &output->tensor;
     if (tensor->dtype == DTYPE_FLOAT8_E8M0FNU) {
-        refuse(plan, "the reference does not round to %s", dtype_name(tensor->dtype));
+        plan_unsupported(plan, "the reference does not round to %s", dtype_name(tensor->dtype));
     }
-    struct shape shape = tensor_node(plan, output->name, tensor)->shape;
+    struct shape shape = node_from_tensor(plan, output->name, tensor)->shape;
     int64_t count = shape_count(shape);
     struct node *right = as_stored(plan, expectation.node, tensor->dtype);
-    struct trial trial = {.plan = plan,
+    struct judge judge = {.plan = plan,
                           .check = check,
                           .output = expectation.output,
                           .tensor = tensor,
                           .parts = right->imaginary ? 2 : 1};
-    start_map(&trial, shape);
+    start_map(&judge, shape);
     if (shape_count(right->shape) == count) {
         shape = right->shape;
     }
-    struct stage *stages[2] = {formula_stage(plan, right->imaginary ? right->real : right, shape),
-                               right->imaginary ? formula_stage(plan, right->imaginary, shape)
-                                                : NULL};
-    check->total += count * trial.parts;
+    struct stage *stages[2] = {NULL, NULL};
+    if (right->imaginary) {
+        stages[0] = node_compile(plan, right->real, shape);
+        stages[1] = node_compile(plan, right->imaginary, shape);
+    } else {
+        stages[0] = node_compile(plan, right, shape);
+    }
+    check->total += count * judge.parts;
     if (plan->options->every_element) {
-        judge_elements(&trial, stages, NULL, count);
+        judge_elements(&judge, stages, NULL, count);
     } else {
         int64_t elements[SAMPLE_SIZE];
-        judge_elements(&trial, stages, elements, sample_elements(tensor, elements));
+        judge_elements(&judge, stages, elements, sample_elements(tensor, elements));
     }
-    if (check->worst.output == trial.output) {
-        check->map = trial.map;
+    if (check->worst.output == judge.output) {
+        check->map = judge.map;
     }
-    return trial.undetermined;
+    return judge.undetermined;
 }

@@ -15,6 +15,7 @@ libhost_a_SOURCES += \
 	reference/sample.c reference/sample.h
 
 libhost_a_SOURCES += \
+	reference/graph/attr.c reference/graph/attr.h \
 	reference/graph/expression.c \
 	reference/graph/node.h \
 	reference/graph/plan.c reference/graph/plan.h \

@@ -37,7 +37,9 @@ static void add_edges(struct sampler *sampler) {
     for (unsigned corner = 0; corner < 1U << dims; corner++) {
         int64_t position = 0;
         for (int dim = 0; dim < dims; dim++) {
-            position += (corner >> dim & 1) * (tensor->shape[dim] - 1) * tensor_stride(tensor, dim);
+            if (corner >> dim & 1) {
+                position += (tensor->shape[dim] - 1) * tensor_stride(tensor, dim);
+            }
         }
         add(sampler, position);
     }
@@ -57,27 +59,33 @@ static void add_outliers(struct sampler *sampler) {
     int64_t scalars = tensor_count(tensor) * parts;
     double least = INFINITY;
     double most = -INFINITY;
-    int64_t extremes[2] = {0, 0};
-    int seen[2] = {0, 0};
+    int64_t least_at = 0;
+    int64_t most_at = 0;
+    int nans = 0;
+    int infinities = 0;
     for (int64_t i = 0; i < scalars; i++) {
         double number = element_load(tensor->dtype, tensor->data, i);
         if (number >= least && number <= most) {
             continue;
         }
-        if (!isfinite(number)) {
-            int *kind = &seen[isnan(number) != 0];
-            if (*kind < NOT_FINITE) {
-                ++*kind;
-                add(sampler, i / parts);
+        if (isnan(number) && nans < NOT_FINITE) {
+            nans++;
+            add(sampler, i / parts);
+        } else if (isinf(number) && infinities < NOT_FINITE) {
+            infinities++;
+            add(sampler, i / parts);
+        } else if (isfinite(number)) {
+            if (number > most) {
+                most_at = i / parts;
+            } else {
+                least_at = i / parts;
             }
-            continue;
+            least = fmin(least, number);
+            most = fmax(most, number);
         }
-        extremes[number > most] = i / parts;
-        least = fmin(least, number);
-        most = fmax(most, number);
     }
-    add(sampler, extremes[0]);
-    add(sampler, extremes[1]);
+    add(sampler, least_at);
+    add(sampler, most_at);
 }
 
 static int compare_positions(const void *a, const void *b) {

@@ -39,7 +39,7 @@ static void digest_tile(const struct pass *pass, struct scratch *scratch, int64_
     int64_t first = tile * pass->tile_elements;
     int64_t count = smaller(pass->tile_elements, pass->element_count - first);
     int64_t scalar_count = count * pass->scalars_per_element;
-    const uint8_t *elements = reader_view(&scratch->reader, first, count, limit);
+    const uint8_t *elements = tile_reader_view(&scratch->reader, first, count, limit);
     const uint8_t *hashed = elements;
     if (pass->rounds) {
         pass->kernels->round(pass->scalar, elements, scalar_count, pass->options, scratch->rounded);
@@ -48,7 +48,7 @@ static void digest_tile(const struct pass *pass, struct scratch *scratch, int64_
     if (pass->flat) {
         MD5_Update(pass->flat, hashed, (size_t)(count * pass->hashed_element_size));
     } else {
-        tile_hash(pass->kernels, hashed, count * pass->hashed_element_size, result->digests);
+        tree_hash_tile(pass->kernels, hashed, count * pass->hashed_element_size, result->digests);
     }
     pass->kernels->survey(pass->scalar, elements, scalar_count,
                           first * pass->scalars_per_element / SKETCH_BUCKETS, &result->totals);
@@ -69,7 +69,7 @@ static void claim_tiles(void *argument) {
         return;
     }
     struct float_state job = float_state_reset();
-    reader_start(&scratch->reader, pass->tensor, pass->kernels);
+    tile_reader_start(&scratch->reader, pass->tensor, pass->kernels);
     for (int64_t first; (first = atomic_fetch_add(&group->next, group->span)) < group->end;) {
         int64_t end = smaller(first + group->span, group->end);
         digest_tiles(group, scratch, first, end,
@@ -90,14 +90,14 @@ static void digest_group(struct group *group, struct scratch *scratch,
         group->span = scratch->reader.granule > 1 ? share : divide_up(share, 8);
         workers->run(claim_tiles, group, (int)threads);
     }
-    /* All of them without workers, and none with, unless no worker found memory. */
+    /* The tiles that no worker claimed: all, if there were no workers or none found memory. */
     digest_tiles(group, scratch, group->next, group->end, group->pass->element_count);
 }
 
 static void digest_groups(const struct pass *pass, struct scratch *scratch,
                           const struct digest_workers *workers, struct totals *totals) {
     int64_t tiles = divide_up(pass->element_count, pass->tile_elements);
-    reader_start(&scratch->reader, pass->tensor, pass->kernels);
+    tile_reader_start(&scratch->reader, pass->tensor, pass->kernels);
     for (int64_t first = 0; first < tiles; first += GROUP_TILES) {
         struct group group = {.pass = pass,
                               .results = scratch->results,
@@ -181,15 +181,15 @@ bool digest_stream(const struct tensor *tensor,
     if (!scratch) {
         return false;
     }
-    struct reader *reader = &scratch->reader;
-    reader_start(reader, tensor, best_kernels());
+    struct tile_reader *reader = &scratch->reader;
+    tile_reader_start(reader, tensor, best_kernels());
     int64_t total = tensor_count(tensor);
     int64_t piece = TILE_BYTES / reader->element_size;
     bool accepted = true;
     for (int64_t first = 0; accepted && first < total; first += piece) {
         int64_t count = smaller(piece, total - first);
-        accepted =
-            sink(context, reader_view(reader, first, count, total), count * reader->element_size);
+        accepted = sink(context, tile_reader_view(reader, first, count, total),
+                        count * reader->element_size);
     }
     scratch_give_back(scratch);
     return accepted;

@@ -33,7 +33,8 @@ static void add_axis(struct gather_plan *plan, struct axis axis) {
     struct axis *outer = plan->axis_count > 0 ? &plan->axes[plan->axis_count - 1] : NULL;
     if (outer && outer->blocked_dim < 0 && axis.blocked_dim < 0 &&
         outer->step == axis.step * axis.size) {
-        outer->run = outer->size *= axis.size;
+        outer->size *= axis.size;
+        outer->run = outer->size;
         outer->step = axis.step;
     } else {
         plan->axes[plan->axis_count++] = axis;
@@ -49,7 +50,9 @@ static void choose_row_axis(struct gather_plan *plan) {
     }
     for (int axis = plan->axis_count - 2; axis >= 0 && plan->row_axis < 0; axis--) {
         plan->columns *= plan->axes[axis + 1].size;
-        plan->row_axis = plan->axes[axis].step == plan->element_size ? axis : -1;
+        if (plan->axes[axis].step == plan->element_size) {
+            plan->row_axis = axis;
+        }
     }
 }
 
@@ -217,7 +220,7 @@ static void apply_signs(const struct tensor *tensor, uint8_t *elements, int64_t 
     }
 }
 
-void gather(const struct gather_plan *plan, int64_t first, int64_t count, uint8_t *to) {
+void gather_elements(const struct gather_plan *plan, int64_t first, int64_t count, uint8_t *to) {
     int64_t columns = plan->columns;
     int64_t head = (columns - first % columns) % columns;
     int64_t rows = plan->row_axis < 0 ? 0 : (count - head) / columns;

@@ -30,6 +30,6 @@ struct gather_plan {
 void gather_prepare(struct gather_plan *plan, const struct tensor *tensor,
                     const struct digest_kernels *kernels);
 /* Applies lazy negation and conjugation too. */
-void gather(const struct gather_plan *plan, int64_t first, int64_t count, uint8_t *to);
+void gather_elements(const struct gather_plan *plan, int64_t first, int64_t count, uint8_t *to);
 
 #endif

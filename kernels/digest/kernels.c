@@ -7,7 +7,7 @@
 #include <cpuid.h>
 #include <stdatomic.h>
 
-static const struct digest_kernels avx2_kernels = {avx2_compress, avx2_survey, avx2_round,
+static const struct digest_kernels avx2_kernels = {avx2_compress, avx2_statistics, avx2_round,
                                                    avx2_transpose};
 
 static bool runs_avx2(void) {

@@ -6,7 +6,7 @@ libcommon_a_SOURCES += \
 	kernels/digest/kernels.c kernels/digest/kernels.h \
 	kernels/digest/md5_steps.h \
 	kernels/digest/portable.c \
-	kernels/digest/reader.c kernels/digest/reader.h \
+	kernels/digest/tile_reader.c kernels/digest/tile_reader.h \
 	kernels/digest/scratch.c kernels/digest/scratch.h \
 	kernels/digest/sketch.h \
 	kernels/digest/totals.c kernels/digest/totals.h \

@@ -30,8 +30,8 @@ static void compress(struct md5_lanes *lanes, const uint8_t *blocks, int64_t cou
     }
 }
 
-static void survey(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
-                   struct totals *totals) {
+static void statistics(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
+                       struct totals *totals) {
     struct moments buckets[SKETCH_BUCKETS];
     for (int bucket = 0; bucket < SKETCH_BUCKETS; bucket++) {
         buckets[bucket] = moments_empty();
@@ -92,4 +92,4 @@ static void transpose(const struct transposition *job) {
     }
 }
 
-const struct digest_kernels portable_kernels = {compress, survey, round_scalars, transpose};
+const struct digest_kernels portable_kernels = {compress, statistics, round_scalars, transpose};

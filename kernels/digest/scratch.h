@@ -4,7 +4,7 @@
 #ifndef OPSUM_KERNELS_DIGEST_SCRATCH_H
 #define OPSUM_KERNELS_DIGEST_SCRATCH_H
 
-#include "kernels/digest/reader.h"
+#include "kernels/digest/tile_reader.h"
 #include "kernels/digest/tree.h"
 
 struct tile_result {
@@ -16,7 +16,7 @@ struct scratch {
     struct tree tree;
     struct tile_result results[GROUP_TILES];
     _Alignas(64) uint64_t rounded[TILE_BYTES / sizeof(uint64_t)];
-    struct reader reader;
+    struct tile_reader reader;
 };
 
 /* NULL when there is no memory. Its contents are undefined. Both keep errno. */

@@ -11,7 +11,7 @@
 #include "core/portable.h"
 #include "core/summary.h"
 
-/* A smaller relative distance drowns in the rounding of the buckets to float32. */
+/* A smaller relative distance is lost in the rounding of the buckets to float32. */
 #define SKETCH_FLOOR 0x1p-24
 
 enum { SKETCH_SIGN_COUNT = 512 + SKETCH_BUCKETS };

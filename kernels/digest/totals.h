@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-/* Squares of float64s beyond these would leave its range, and are summed apart, scaled. */
+/* Squares of float64s beyond these would leave its range, and are summed separately, scaled. */
 #define TOTALS_LARGE 0x1p480
 #define TOTALS_SMALL 0x1p-480
 #define TOTALS_SCALE 0x1p600
@@ -68,7 +68,7 @@ PORTABLE void moments_merge(struct moments *into, const struct moments *from) {
     into->inf_count += from->inf_count;
 }
 
-/* Of all of a tile's buckets, which it uses up. */
+/* Of all of a tile's buckets, which it overwrites. */
 PORTABLE struct moments moments_fold(struct moments buckets[SKETCH_BUCKETS]) {
     for (int half = SKETCH_BUCKETS / 2; half > 0; half /= 2) {
         for (int bucket = 0; bucket < half; bucket++) {

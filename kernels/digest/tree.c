@@ -34,8 +34,8 @@ static void finish_lanes(const struct digest_kernels *kernels, struct md5_lanes 
     }
 }
 
-void tile_hash(const struct digest_kernels *kernels, const uint8_t *bytes, int64_t size,
-               uint8_t digests[TILE_DIGEST_BYTES]) {
+void tree_hash_tile(const struct digest_kernels *kernels, const uint8_t *bytes, int64_t size,
+                    uint8_t digests[TILE_DIGEST_BYTES]) {
     struct md5_lanes lanes;
     start_lanes(&lanes);
     kernels->compress(&lanes, bytes, size / TILE_BLOCK_BYTES);

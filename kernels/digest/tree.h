@@ -20,8 +20,8 @@ struct tree {
 };
 
 /* The digests of the lanes of one tile of 1 to TILE_BYTES bytes. */
-void tile_hash(const struct digest_kernels *kernels, const uint8_t *bytes, int64_t size,
-               uint8_t digests[TILE_DIGEST_BYTES]);
+void tree_hash_tile(const struct digest_kernels *kernels, const uint8_t *bytes, int64_t size,
+                    uint8_t digests[TILE_DIGEST_BYTES]);
 
 /* A tree takes the digests of the data's tiles in order, and then the data's size. */
 void tree_start(struct tree *tree, const struct digest_kernels *kernels);

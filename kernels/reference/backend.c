@@ -35,18 +35,20 @@ static size_t place(struct placement *placement, size_t bytes) {
 
 static size_t bytes_of(const struct array *array) { return array->data ? (size_t)array->bytes : 0; }
 
-static size_t item_bytes(const struct batch *batch) {
+static size_t item_bytes(const struct item_batch *batch) {
     return batch->items ? (size_t)batch->count * sizeof *batch->items : 0;
 }
 
-static struct placement place_batch(const struct problem *problem, const struct batch *batch) {
+static struct placement place_batch(const struct kernel_spec *spec,
+                                    const struct item_batch *batch) {
     struct placement placement = {0};
-    place(&placement, sizeof *problem);
-    for (int i = 0; i < problem->array_count; i++) {
-        placement.arrays[i] = place(&placement, bytes_of(&problem->arrays[i]));
+    place(&placement, sizeof *spec);
+    for (int i = 0; i < spec->array_count; i++) {
+        placement.arrays[i] = place(&placement, bytes_of(&spec->arrays[i]));
     }
     placement.items = place(&placement, item_bytes(batch));
-    placement.result_bytes = (size_t)(batch->count * problem_width(problem)) * sizeof(struct value);
+    placement.result_bytes =
+        (size_t)(batch->count * kernel_spec_width(spec)) * sizeof(struct bounded_value);
     placement.results = place(&placement, placement.result_bytes);
     return placement;
 }
@@ -68,44 +70,61 @@ static CUresult upload(const struct gpu *gpu, size_t offset, const void *data, s
 }
 
 static CUresult upload_batch(const struct gpu *gpu, const struct placement *placement,
-                             struct problem problem, const struct batch *batch) {
+                             struct kernel_spec spec, const struct item_batch *batch) {
     CUresult result = upload(gpu, placement->items, batch->items, item_bytes(batch));
-    for (int i = 0; result == CUDA_SUCCESS && i < problem.array_count; i++) {
-        struct array *array = &problem.arrays[i];
+    for (int i = 0; result == CUDA_SUCCESS && i < spec.array_count; i++) {
+        struct array *array = &spec.arrays[i];
         result = upload(gpu, placement->arrays[i], array->data, bytes_of(array));
-        array->data = array->data ? (const void *)(gpu->memory + placement->arrays[i]) : NULL;
+        if (array->data) {
+            array->data = (const void *)(gpu->memory + placement->arrays[i]);
+        }
     }
-    return result ? result : upload(gpu, 0, &problem, sizeof problem);
+    if (result != CUDA_SUCCESS) {
+        return result;
+    }
+    return upload(gpu, 0, &spec, sizeof spec);
 }
 
 static CUresult launch(const struct gpu *gpu, const struct placement *placement,
-                       const struct batch *batch) {
+                       const struct item_batch *batch) {
     struct evaluate_job job = {
-        .problem = (const struct problem *)gpu->memory,
+        .spec = (const struct kernel_spec *)gpu->memory,
         .items = batch->items ? (const int64_t *)(gpu->memory + placement->items) : NULL,
         .first = batch->first,
         .count = batch->count,
-        .results = (struct value *)(gpu->memory + placement->results)};
+        .results = (struct bounded_value *)(gpu->memory + placement->results)};
     unsigned blocks = (unsigned)((batch->count + EVALUATE_THREADS - 1) / EVALUATE_THREADS);
     return cuda.cuLaunchKernel(gpu->kernel, blocks, 1, 1, EVALUATE_THREADS, 1, 1, 0, NULL,
                                (void *[]){&job}, NULL);
 }
 
-static bool evaluate(const struct backend *backend, const struct problem *problem,
-                     const struct batch *batch, struct value *results) {
+static CUresult run_batch(struct gpu *gpu, const struct placement *placement,
+                          const struct kernel_spec *spec, const struct item_batch *batch,
+                          struct bounded_value *results) {
+    CUresult result = make_room(gpu, placement->size);
+    if (result == CUDA_SUCCESS) {
+        result = upload_batch(gpu, placement, *spec, batch);
+    }
+    if (result == CUDA_SUCCESS) {
+        result = launch(gpu, placement, batch);
+    }
+    if (result == CUDA_SUCCESS) {
+        result =
+            cuda.cuMemcpyDtoH(results, gpu->memory + placement->results, placement->result_bytes);
+    }
+    return result;
+}
+
+static bool evaluate(const struct backend *backend, const struct kernel_spec *spec,
+                     const struct item_batch *batch, struct bounded_value *results) {
     struct gpu *gpu = backend->context;
-    struct placement placement = place_batch(problem, batch);
+    struct placement placement = place_batch(spec, batch);
     if (placement.result_bytes == 0) {
         return true;
     }
     CUresult result = cuda.cuCtxPushCurrent(gpu->context);
     if (result == CUDA_SUCCESS) {
-        result = make_room(gpu, placement.size);
-        result = result ? result : upload_batch(gpu, &placement, *problem, batch);
-        result = result ? result : launch(gpu, &placement, batch);
-        result = result ? result
-                        : cuda.cuMemcpyDtoH(results, gpu->memory + placement.results,
-                                            placement.result_bytes);
+        result = run_batch(gpu, &placement, spec, batch, results);
         cuda.cuCtxPopCurrent(&(CUcontext){NULL});
     }
     return result == CUDA_SUCCESS ||
@@ -114,13 +133,20 @@ static bool evaluate(const struct backend *backend, const struct problem *proble
 
 static CUresult start(struct gpu *gpu) {
     CUresult result = cuda.cuInit(0);
-    result = result ? result : cuda.cuDeviceGet(&gpu->device, 0);
-    result = result ? result : cuda.cuDevicePrimaryCtxRetain(&gpu->context, gpu->device);
-    result = result ? result : cuda.cuCtxPushCurrent(gpu->context);
+    if (result == CUDA_SUCCESS) {
+        result = cuda.cuDeviceGet(&gpu->device, 0);
+    }
+    if (result == CUDA_SUCCESS) {
+        result = cuda.cuDevicePrimaryCtxRetain(&gpu->context, gpu->device);
+    }
+    if (result == CUDA_SUCCESS) {
+        result = cuda.cuCtxPushCurrent(gpu->context);
+    }
     if (result == CUDA_SUCCESS) {
         result = cuda.cuModuleLoadData(&gpu->module, reference_image);
-        result =
-            result ? result : cuda.cuModuleGetFunction(&gpu->kernel, gpu->module, "opsum_evaluate");
+        if (result == CUDA_SUCCESS) {
+            result = cuda.cuModuleGetFunction(&gpu->kernel, gpu->module, "opsum_evaluate");
+        }
         cuda.cuCtxPopCurrent(&(CUcontext){NULL});
     }
     return result;

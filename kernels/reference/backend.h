@@ -1,5 +1,4 @@
-/* Evaluates the reference's problems on a GPU, from the same bodies as on the host. One thread at a
- * time. */
+/* Evaluates kernel specs on a GPU, with the same kernels as on the host. One thread at a time. */
 #ifndef OPSUM_KERNELS_REFERENCE_BACKEND_H
 #define OPSUM_KERNELS_REFERENCE_BACKEND_H
 

@@ -9,16 +9,16 @@ enum { EVALUATE_THREADS = 128 };
 
 /* All of it points to device memory. */
 struct evaluate_job {
-    const struct problem *problem;
+    const struct kernel_spec *spec;
     const int64_t *items; /* NULL for those from `first` */
     int64_t first, count;
-    struct value *results;
+    struct bounded_value *results;
 };
 
 PORTABLE void evaluate_thread(const struct evaluate_job *job, int64_t thread) {
     if (thread < job->count) {
-        problem_evaluate(job->problem, job->items ? job->items[thread] : job->first + thread,
-                         job->results + thread * problem_width(job->problem));
+        kernel_spec_evaluate(job->spec, job->items ? job->items[thread] : job->first + thread,
+                             job->results + thread * kernel_spec_width(job->spec));
     }
 }
 

@@ -99,7 +99,7 @@ static struct node *part_of(struct plan *plan, struct node *x, bool imaginary) {
     if (x->imaginary) {
         return imaginary ? x->imaginary : x->real;
     }
-    return imaginary ? integer_node(plan, 0) : x;
+    return imaginary ? node_integer(plan, 0) : x;
 }
 
 static bool is_complex(const struct node *x) { return x && x->imaginary; }
@@ -110,35 +110,36 @@ static struct node *call_primitive(struct plan *plan, enum function function,
                     function == FUNCTION_NEG || function == FUNCTION_EXACT ||
                     function == FUNCTION_WHERE || function == FUNCTION_WITHIN;
     if (!by_parts || !(is_complex(x[0]) || is_complex(x[1]) || is_complex(x[2]))) {
-        return apply(plan, function, x[0], x[1], x[2]);
+        return node_apply(plan, function, x[0], x[1], x[2]);
     }
     struct node *parts[2];
     for (int i = 0; i < 2; i++) {
         /* The condition of where() and the size in within() hold for both parts. */
         struct node *a = function == FUNCTION_WHERE ? x[0] : part_of(plan, x[0], i);
         struct node *b = function == FUNCTION_WITHIN ? x[1] : part_of(plan, x[1], i);
-        parts[i] = apply(plan, function, a, b, part_of(plan, x[2], i));
+        parts[i] = node_apply(plan, function, a, b, part_of(plan, x[2], i));
     }
-    return complex_node(plan, parts[0], parts[1]);
+    return node_complex(plan, parts[0], parts[1]);
 }
 
 static struct shape frame_shape(struct plan *plan) {
-    if (!plan->draft.frame) {
-        refuse(plan, "a bug in opsum, whose formula reduces over nothing");
+    if (!plan->state.frame) {
+        plan_unsupported(plan, "a bug in opsum, whose formula reduces over nothing");
     }
-    return plan->draft.frame->shape;
+    return plan->state.frame->shape;
 }
 
 static struct node *reduce_frame(struct plan *plan, struct node *x, enum reducer reducer) {
-    return reduce(plan, x, frame_shape(plan), plan->draft.reduced, reducer);
+    return node_reduce(plan, x, frame_shape(plan), plan->state.reduced, reducer);
 }
 
 static struct node *sum_shared_dims(struct plan *plan, struct node *x) {
-    return spilled(plan, reduce(plan, x, frame_shape(plan), plan->draft.shared, REDUCE_SUM));
+    return node_spilled(plan,
+                        node_reduce(plan, x, frame_shape(plan), plan->state.shared, REDUCE_SUM));
 }
 
 static int reduced_dim(const struct plan *plan) {
-    return plan->draft.reduced ? __builtin_ctz(plan->draft.reduced) : 0;
+    return plan->state.reduced ? __builtin_ctz(plan->state.reduced) : 0;
 }
 
 /* PyTorch wraps such a scalar into the tensor's type, so that 255 == -1 for uint8. */
@@ -154,16 +155,18 @@ static bool is_beyond_input_type(const struct plan *plan, const struct node *x) 
 
 /* The operand as a kernel compares it. In a narrow type, kernels differ in whether they narrow. */
 static struct node *typed(struct plan *plan, struct node *x) {
-    enum dtype type = plan->draft.operand_type;
+    enum dtype type = plan->state.operand_type;
     if (type == DTYPE_UNKNOWN && is_beyond_input_type(plan, x)) {
-        refuse(plan, "its scalar does not fit its tensor's type, which leaves no one right answer");
+        plan_unsupported(
+            plan, "its scalar does not fit its tensor's type, which leaves no one right answer");
     }
     if (type == DTYPE_UNKNOWN || is_complex(x)) {
         return x;
     }
     enum dtype wide = type == DTYPE_FLOAT64 ? type : DTYPE_FLOAT32;
-    x = convert(plan, FUNCTION_ROUND_TO, apply(plan, FUNCTION_EXACT, x, NULL, NULL), wide);
-    return convert(plan, FUNCTION_MAY_ROUND, x, type);
+    x = node_convert(plan, FUNCTION_ROUND_TO, node_apply(plan, FUNCTION_EXACT, x, NULL, NULL),
+                     wide);
+    return node_convert(plan, FUNCTION_MAY_ROUND, x, type);
 }
 
 /* The functions that are about shapes, types or the frame. X(name, arguments, node for a and b) */
@@ -175,15 +178,15 @@ static struct node *typed(struct plan *plan, struct node *x) {
     X(argmax, 1, reduce_frame(plan, a, REDUCE_ARGMAX))                                             \
     X(argmin, 1, reduce_frame(plan, a, REDUCE_ARGMIN))                                             \
     X(total, 1, sum_shared_dims(plan, a))                                                          \
-    X(cumsum, 1, scan(plan, a, reduced_dim(plan), REDUCE_SUM))                                     \
-    X(cumprod, 1, scan(plan, a, reduced_dim(plan), REDUCE_PRODUCT))                                \
-    X(take, 2, take(plan, a, b))                                                                   \
-    X(matmul, 2, matmul(plan, a, b))                                                               \
-    X(complex, 2, complex_node(plan, a, b))                                                        \
-    X(transposed, 1, transpose(plan, a, -1, -2))                                                   \
-    X(column, 1, unsqueeze(plan, a, -1))                                                           \
-    X(spilled, 1, spilled(plan, a))                                                                \
-    X(narrow, 1, narrowed(plan, a))                                                                \
+    X(cumsum, 1, node_scan(plan, a, reduced_dim(plan), REDUCE_SUM))                                \
+    X(cumprod, 1, node_scan(plan, a, reduced_dim(plan), REDUCE_PRODUCT))                           \
+    X(take, 2, node_take(plan, a, b))                                                              \
+    X(matmul, 2, node_matmul(plan, a, b))                                                          \
+    X(complex, 2, node_complex(plan, a, b))                                                        \
+    X(transposed, 1, node_transpose(plan, a, -1, -2))                                              \
+    X(column, 1, node_unsqueeze(plan, a, -1))                                                      \
+    X(spilled, 1, node_spilled(plan, a))                                                           \
+    X(narrow, 1, node_narrowed(plan, a))                                                           \
     X(typed, 1, typed(plan, a))
 
 static const struct structural {
@@ -247,16 +250,17 @@ static int count_parameters(struct plan *plan, const char *name) {
             return structurals[i].arguments;
         }
     }
-    refuse(plan, "a bug in opsum, whose formula calls the unknown function '%s'", name);
+    plan_unsupported(plan, "a bug in opsum, whose formula calls the unknown function '%s'", name);
 }
 
-struct node *call_function(struct plan *plan, const char *name, struct node *const arguments[4],
-                           int count) {
+struct node *formula_call(struct plan *plan, const char *name, struct node *const arguments[4],
+                          int count) {
     /* A definition would otherwise take a missing `b` from the formula that calls it. */
     int expected = count_parameters(plan, name);
     if (count != expected) {
-        refuse(plan, "a bug in opsum, whose formula gives '%s' %d arguments instead of %d", name,
-               count, expected);
+        plan_unsupported(plan,
+                         "a bug in opsum, whose formula gives '%s' %d arguments instead of %d",
+                         name, count, expected);
     }
     struct node *a = arguments[0];
     struct node *b = arguments[1];
@@ -271,7 +275,7 @@ struct node *call_function(struct plan *plan, const char *name, struct node *con
     }
     const struct definition *definition = find_definition(name);
     if (definition) {
-        return formula_with(plan, definition->text, arguments);
+        return formula_evaluate_with(plan, definition->text, arguments);
     }
     return call_structural(plan, name, a, b);
 }

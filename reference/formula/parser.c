@@ -8,45 +8,45 @@ struct parser {
     const char *at;
 };
 
-void bind(struct plan *plan, const char *name, struct node *node) {
+void formula_bind(struct plan *plan, const char *name, struct node *node) {
     if (node) {
         struct binding *binding = plan_allocate(plan, 1, sizeof *binding);
-        *binding = (struct binding){name, node, plan->draft.bindings};
-        plan->draft.bindings = binding;
+        *binding = (struct binding){name, node, plan->state.bindings};
+        plan->state.bindings = binding;
     }
 }
 
 static struct node *scalar_node(struct plan *plan, const char *name, const json_t *json) {
     if (json_is_object(json)) {
-        return complex_node(plan, scalar_node(plan, name, json_object_get(json, "re")),
+        return node_complex(plan, scalar_node(plan, name, json_object_get(json, "re")),
                             scalar_node(plan, name, json_object_get(json, "im")));
     }
     double number = 0;
-    if (!number_from_json(json, &number)) {
-        refuse(plan, "the reference needs a number for its argument '%s'", name);
+    if (!attr_parse_number(json, &number)) {
+        plan_unsupported(plan, "the reference needs a number for its argument '%s'", name);
     }
     if (!json_is_integer(json) && !json_is_boolean(json)) {
-        return number_node(plan, number);
+        return node_number(plan, number);
     }
-    struct node *node = integer_node(plan, number);
-    if (fabs(number) >= EXACT_INTEGERS && plan->draft.operand_type == DTYPE_UNKNOWN) {
+    struct node *node = node_integer(plan, number);
+    if (fabs(number) >= EXACT_INTEGERS && plan->state.operand_type == DTYPE_UNKNOWN) {
         node->step.constant = undetermined();
     }
     return node;
 }
 
 static struct node *argument_node(struct plan *plan, const char *name) {
-    const struct tensor *tensor = find_input(plan, name);
+    const struct tensor *tensor = plan_find_input(plan, name);
     if (tensor) {
-        struct node *node = tensor_node(plan, name, tensor);
+        struct node *node = node_from_tensor(plan, name, tensor);
         if (plan->lists && strcmp(name, plan->lists->scalars_input) == 0) {
-            return slice(plan, node, 0, plan->item, 1, 1);
+            return node_slice(plan, node, 0, plan->list_index, 1, 1);
         }
         return node;
     }
-    const json_t *attr = find_attr(plan, name);
+    const json_t *attr = plan_find_attr(plan, name);
     if (json_is_array(attr) && plan->lists) {
-        attr = json_array_get(attr, plan->item);
+        attr = json_array_get(attr, plan->list_index);
     }
     return attr ? scalar_node(plan, name, attr) : NULL;
 }
@@ -63,8 +63,8 @@ static struct node *synonym_node(struct plan *plan, const char *name) {
     return NULL;
 }
 
-struct node *lookup(struct plan *plan, const char *name) {
-    for (const struct binding *known = plan->draft.bindings; known; known = known->earlier) {
+struct node *formula_lookup(struct plan *plan, const char *name) {
+    for (const struct binding *known = plan->state.bindings; known; known = known->earlier) {
         if (strcmp(known->name, name) == 0) {
             return known->node;
         }
@@ -73,40 +73,42 @@ struct node *lookup(struct plan *plan, const char *name) {
     if (!node && plan->lists) {
         node = synonym_node(plan, name);
     }
-    if (node && plan->draft.operand_type != DTYPE_UNKNOWN) {
-        node = convert(plan, FUNCTION_MAY_ROUND, node, plan->draft.operand_type);
+    if (node && plan->state.operand_type != DTYPE_UNKNOWN) {
+        node = node_convert(plan, FUNCTION_MAY_ROUND, node, plan->state.operand_type);
     }
-    bind(plan, name, node);
+    formula_bind(plan, name, node);
     return node;
 }
 
-struct node *need(struct plan *plan, const char *name) {
-    struct node *node = lookup(plan, name);
+struct node *formula_need(struct plan *plan, const char *name) {
+    struct node *node = formula_lookup(plan, name);
     if (!node) {
-        refuse(plan, "the reference needs its argument '%s'", name);
+        plan_unsupported(plan, "the reference needs its argument '%s'", name);
     }
     return node;
 }
 
-void expect(struct plan *plan, const char *output, struct node *node) {
-    const struct operand *found = find_output(plan, output);
+void formula_expect(struct plan *plan, const char *output, struct node *node) {
+    const struct operand *found = plan_find_output(plan, output);
     if (found && tensor_count(&found->tensor) > 0) {
         int64_t position = found - plan->call->outputs;
         plan->output_known[position] = true;
-        *APPEND(plan->draft.expectations) = (struct expectation){position, node};
+        *APPEND(plan->state.expectations) = (struct expectation){position, node};
     }
 }
 
 static bool accept(struct parser *parser, const char *token) {
     parser->at += strspn(parser->at, " ");
     bool found = strncmp(parser->at, token, strlen(token)) == 0;
-    parser->at += found ? strlen(token) : 0;
+    if (found) {
+        parser->at += strlen(token);
+    }
     return found;
 }
 
-static _Noreturn void refuse_syntax(struct parser *parser) {
-    refuse(parser->plan, "a bug in opsum, which cannot read its own formula at '%.20s'",
-           parser->at);
+static _Noreturn void syntax_error(struct parser *parser) {
+    plan_unsupported(parser->plan, "a bug in opsum, which cannot read its own formula at '%.20s'",
+                     parser->at);
 }
 
 /* NULL unless a name comes next. INF is a number. */
@@ -128,11 +130,11 @@ static struct node *parse_number(struct parser *parser) {
     char *end = NULL;
     double number = strtod(parser->at, &end);
     if (end == parser->at) {
-        refuse_syntax(parser);
+        syntax_error(parser);
     }
     bool is_integer = strspn(parser->at, "-0123456789") >= (size_t)(end - parser->at);
     parser->at = end;
-    return is_integer ? integer_node(parser->plan, number) : number_node(parser->plan, number);
+    return is_integer ? node_integer(parser->plan, number) : node_number(parser->plan, number);
 }
 
 static struct node *parse_expression(struct parser *parser, int level);
@@ -144,33 +146,35 @@ static struct node *parse_call(struct parser *parser, const char *name) {
         arguments[count++] = parse_expression(parser, 0);
     } while (count < 4 && accept(parser, ","));
     if (!accept(parser, ")")) {
-        refuse_syntax(parser);
+        syntax_error(parser);
     }
-    return call_function(parser->plan, name, arguments, count);
+    return formula_call(parser->plan, name, arguments, count);
 }
 
 /* x ? y ? 0. Names after the first that is present stay unread. */
 static struct node *parse_alternatives(struct parser *parser, const char *name) {
     struct node *node = NULL;
     while (accept(parser, "?")) {
-        node = node ? node : lookup(parser->plan, name);
+        if (!node) {
+            node = formula_lookup(parser->plan, name);
+        }
         name = parse_name(parser);
         if (!name) {
             struct node *number = parse_number(parser);
             return node ? node : number;
         }
     }
-    return node ? node : need(parser->plan, name);
+    return node ? node : formula_need(parser->plan, name);
 }
 
 static struct node *parse_operand(struct parser *parser) {
     if (accept(parser, "-")) {
-        return call_function(parser->plan, "neg", (struct node *[4]){parse_operand(parser)}, 1);
+        return formula_call(parser->plan, "neg", (struct node *[4]){parse_operand(parser)}, 1);
     }
     if (accept(parser, "(")) {
         struct node *inner = parse_expression(parser, 0);
         if (!accept(parser, ")")) {
-            refuse_syntax(parser);
+            syntax_error(parser);
         }
         return inner;
     }
@@ -197,11 +201,12 @@ static const struct infix *accept_infix(struct parser *parser, int level) {
     return NULL;
 }
 
+/* Precedence climbing: takes only the operators of at least this level. */
 static struct node *parse_expression(struct parser *parser, int level) {
     struct node *left = parse_operand(parser);
     for (const struct infix *infix; (infix = accept_infix(parser, level));) {
         struct node *right = parse_expression(parser, infix->level + 1);
-        left = call_function(parser->plan, infix->function, (struct node *[4]){left, right}, 2);
+        left = formula_call(parser->plan, infix->function, (struct node *[4]){left, right}, 2);
     }
     return left;
 }
@@ -210,50 +215,53 @@ static struct node *parse_statement(struct parser *parser) {
     const char *start = parser->at;
     const char *name = parse_name(parser);
     if (name && accept(parser, ":=")) {
-        if (find_output(parser->plan, name)) {
-            expect(parser->plan, name, parse_expression(parser, 0));
+        if (plan_find_output(parser->plan, name)) {
+            formula_expect(parser->plan, name, parse_expression(parser, 0));
         } else {
             parser->at += strcspn(parser->at, ";");
         }
         return NULL;
     }
     if (name && accept(parser, "= ")) {
-        bind(parser->plan, name, parse_expression(parser, 0));
+        formula_bind(parser->plan, name, parse_expression(parser, 0));
         return NULL;
     }
     parser->at = start;
     return parse_expression(parser, 0);
 }
 
-struct node *formula(struct plan *plan, const char *text) {
+struct node *formula_evaluate(struct plan *plan, const char *text) {
     struct parser parser = {plan, text};
     struct node *value = NULL;
     do {
         value = parse_statement(&parser);
     } while (accept(&parser, ";"));
     if (*parser.at) {
-        refuse_syntax(&parser);
+        syntax_error(&parser);
     }
     return value;
 }
 
-struct node *formula_with(struct plan *plan, const char *text, struct node *const arguments[4]) {
+struct node *formula_evaluate_with(struct plan *plan, const char *text,
+                                   struct node *const arguments[4]) {
     static const char *const names[4] = {"a", "b", "c", "d"};
-    const struct binding *outside = plan->draft.bindings;
+    const struct binding *outside = plan->state.bindings;
     for (int i = 0; i < 4; i++) {
-        bind(plan, names[i], arguments[i]);
+        formula_bind(plan, names[i], arguments[i]);
     }
-    struct node *value = formula(plan, text);
-    plan->draft.bindings = outside;
+    struct node *value = formula_evaluate(plan, text);
+    plan->state.bindings = outside;
     return value;
 }
 
-void set_frame(struct plan *plan, const struct node *frame, unsigned reduced) {
-    plan->draft.frame = frame;
-    plan->draft.reduced = reduced;
+void formula_set_frame(struct plan *plan, const struct node *frame, unsigned reduced) {
+    plan->state.frame = frame;
+    plan->state.reduced = reduced;
     double count = 1;
     for (int dim = 0; dim < frame->shape.ndim; dim++) {
-        count *= reduced >> dim & 1 ? (double)frame->shape.sizes[dim] : 1;
+        if (reduced >> dim & 1) {
+            count *= (double)frame->shape.sizes[dim];
+        }
     }
-    bind(plan, "count", integer_node(plan, count));
+    formula_bind(plan, "count", node_integer(plan, count));
 }

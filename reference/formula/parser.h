@@ -8,27 +8,29 @@
 #ifndef OPSUM_REFERENCE_FORMULA_PARSER_H
 #define OPSUM_REFERENCE_FORMULA_PARSER_H
 
+#include "reference/graph/attr.h"
 #include "reference/graph/node.h"
 
 /* The value of the text's final bare expression, or NULL if it has none. */
-struct node *formula(struct plan *plan, const char *text);
+struct node *formula_evaluate(struct plan *plan, const char *text);
 /* The same, with the nodes that follow bound to a, b, c and d, and no binding left behind. */
-#define EVALUATE(plan, text, ...) formula_with(plan, text, (struct node *[4]){__VA_ARGS__})
-struct node *formula_with(struct plan *plan, const char *text, struct node *const arguments[4]);
+#define EVALUATE(plan, text, ...) formula_evaluate_with(plan, text, (struct node *[4]){__VA_ARGS__})
+struct node *formula_evaluate_with(struct plan *plan, const char *text,
+                                   struct node *const arguments[4]);
 
 /* A NULL node binds nothing. */
-void bind(struct plan *plan, const char *name, struct node *node);
+void formula_bind(struct plan *plan, const char *name, struct node *node);
 /* NULL for a name that the call lacks. */
-struct node *lookup(struct plan *plan, const char *name);
-struct node *need(struct plan *plan, const char *name);
+struct node *formula_lookup(struct plan *plan, const char *name);
+struct node *formula_need(struct plan *plan, const char *name);
 /* Does nothing if the call lacks the output. */
-void expect(struct plan *plan, const char *output, struct node *node);
+void formula_expect(struct plan *plan, const char *output, struct node *node);
 
 /* Sets what sum(), mean() and the like run over, and binds `count` to the number of terms. */
-void set_frame(struct plan *plan, const struct node *frame, unsigned reduced);
+void formula_set_frame(struct plan *plan, const struct node *frame, unsigned reduced);
 
-/* library.c: a function of the language. Arguments beyond `count` are NULL. */
-struct node *call_function(struct plan *plan, const char *name, struct node *const arguments[4],
-                           int count);
+/* builtins.c: a function of the language. Arguments beyond `count` are NULL. */
+struct node *formula_call(struct plan *plan, const char *name, struct node *const arguments[4],
+                          int count);
 
 #endif

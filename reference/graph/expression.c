@@ -33,8 +33,12 @@ static int list_node(struct listing *listing, const struct node *node) {
     for (int i = 0; i < 3 && node->arguments[i] && !listing->too_long; i++) {
         list_node(listing, node->arguments[i]);
     }
-    listing->views += reads_memory(node);
-    listing->too_long |= listing->count == MAX_STEPS || listing->views > MAX_VIEWS;
+    if (reads_memory(node)) {
+        listing->views++;
+    }
+    if (listing->count == MAX_STEPS || listing->views > MAX_VIEWS) {
+        listing->too_long = true;
+    }
     if (listing->too_long) {
         return 0;
     }
@@ -45,7 +49,7 @@ static int list_node(struct listing *listing, const struct node *node) {
 static void add_view(struct stage *stage, struct step *step, const struct node *node,
                      struct shape shape, const int *order) {
     step->view = (uint8_t)stage_add_view(stage, node);
-    int64_t *strides = stage->problem.views[step->view].strides;
+    int64_t *strides = stage->spec.views[step->view].strides;
     for (int dim = 0; dim < shape.ndim; dim++) {
         int own = order[dim] - (shape.ndim - node->shape.ndim);
         bool moves = step->function == FUNCTION_LOAD && own >= 0 && node->shape.sizes[own] != 1;
@@ -53,10 +57,10 @@ static void add_view(struct stage *stage, struct step *step, const struct node *
     }
 }
 
-static bool continues(const struct problem *problem, int outer, int inner) {
-    for (int view = 0; view < problem->view_count; view++) {
-        const int64_t *strides = problem->views[view].strides;
-        if (strides[outer] != strides[inner] * problem->shape[inner]) {
+static bool continues(const struct kernel_spec *spec, int outer, int inner) {
+    for (int view = 0; view < spec->view_count; view++) {
+        const int64_t *strides = spec->views[view].strides;
+        if (strides[outer] != strides[inner] * spec->shape[inner]) {
             return false;
         }
     }
@@ -64,45 +68,52 @@ static bool continues(const struct problem *problem, int outer, int inner) {
 }
 
 /* Joins neighbouring dims through which every view steps evenly: fewer dims, fewer divisions. */
-static void join_dims(struct problem *problem) {
+static void join_dims(struct kernel_spec *spec) {
     int kept = 0;
     int outer = 0;
-    for (int dim = 0; dim < problem->ndim; dim++) {
-        bool first_of_its_kind = dim == 0 || dim == problem->outer;
-        if (!first_of_its_kind && problem->shape[dim] == 1) {
+    for (int dim = 0; dim < spec->ndim; dim++) {
+        bool first_of_its_kind = dim == 0 || dim == spec->outer;
+        if (!first_of_its_kind && spec->shape[dim] == 1) {
             continue;
         }
-        bool joins = !first_of_its_kind &&
-                     (problem->shape[kept - 1] == 1 || continues(problem, kept - 1, dim));
-        int64_t size = problem->shape[dim] * (joins ? problem->shape[--kept] : 1);
-        for (int view = 0; view < problem->view_count; view++) {
-            problem->views[view].strides[kept] = problem->views[view].strides[dim];
+        bool joins =
+            !first_of_its_kind && (spec->shape[kept - 1] == 1 || continues(spec, kept - 1, dim));
+        int64_t size = spec->shape[dim];
+        if (joins) {
+            kept--;
+            size *= spec->shape[kept];
         }
-        problem->shape[kept++] = size;
-        outer = dim < problem->outer ? kept : outer;
+        for (int view = 0; view < spec->view_count; view++) {
+            spec->views[view].strides[kept] = spec->views[view].strides[dim];
+        }
+        spec->shape[kept++] = size;
+        if (dim < spec->outer) {
+            outer = kept;
+        }
     }
-    problem->ndim = kept;
-    problem->outer = outer;
+    spec->ndim = kept;
+    spec->outer = outer;
 }
 
 static struct stage *compile(struct plan *plan, struct node *x, struct shape shape, unsigned dims) {
     if (x->imaginary) {
-        refuse_complex(plan);
+        plan_unsupported_complex(plan);
     }
     struct shape both = shape_of_both(plan, shape, x->shape);
     if (both.ndim != shape.ndim ||
         memcmp(both.sizes, shape.sizes, shape.ndim * sizeof(int64_t)) != 0) {
-        refuse_shapes(plan);
+        plan_unsupported_shapes(plan);
     }
-    struct stage *stage = stage_start(plan, BODY_FORMULA);
-    struct problem *problem = &stage->problem;
+    struct stage *stage = stage_start(plan, KERNEL_FORMULA);
+    struct kernel_spec *spec = &stage->spec;
+    /* The dims that stay come first, and then those that are reduced. */
     int order[MAX_DIMS] = {0};
     for (unsigned reduced = 0; reduced <= 1; reduced++) {
-        problem->outer = problem->ndim;
+        spec->outer = spec->ndim;
         for (int dim = 0; dim < shape.ndim; dim++) {
             if ((dims >> dim & 1) == reduced) {
-                order[problem->ndim] = dim;
-                problem->shape[problem->ndim++] = shape.sizes[dim];
+                order[spec->ndim] = dim;
+                spec->shape[spec->ndim++] = shape.sizes[dim];
             }
         }
     }
@@ -110,7 +121,7 @@ static struct stage *compile(struct plan *plan, struct node *x, struct shape sha
     list_node(&listing, x);
     for (int i = 0; i < listing.count; i++) {
         const struct node *node = listing.nodes[i];
-        struct step *step = &problem->steps[problem->step_count++];
+        struct step *step = &spec->steps[spec->step_count++];
         *step = node->step;
         for (int k = 0; k < 3 && node->arguments[0]; k++) {
             step->arguments[k] =
@@ -120,75 +131,77 @@ static struct stage *compile(struct plan *plan, struct node *x, struct shape sha
             add_view(stage, step, node, shape, order);
         }
     }
-    join_dims(problem);
+    join_dims(spec);
     stage->item_work =
-        (double)problem_span(problem, problem->outer, problem->ndim) * listing.count * STEP_WORK;
+        (double)kernel_spec_span(spec, spec->outer, spec->ndim) * listing.count * STEP_WORK;
     return stage;
 }
 
-struct stage *formula_stage(struct plan *plan, struct node *x, struct shape shape) {
+struct stage *node_compile(struct plan *plan, struct node *x, struct shape shape) {
     return compile(plan, x, shape, 0);
 }
 
-struct node *loadable(struct plan *plan, struct node *x) {
+struct node *node_loadable(struct plan *plan, struct node *x) {
     if (x->imaginary) {
-        return complex_node(plan, loadable(plan, x->real), loadable(plan, x->imaginary));
+        return node_complex(plan, node_loadable(plan, x->real), node_loadable(plan, x->imaginary));
     }
     if (x->step.function != FUNCTION_LOAD && !x->stored) {
-        x->stored = stage_node(plan, x->shape, formula_stage(plan, x, x->shape));
+        x->stored = node_from_stage(plan, x->shape, node_compile(plan, x, x->shape));
         x->stored->integer = x->integer;
     }
     return x->stored ? x->stored : x;
 }
 
-struct node *reduce(struct plan *plan, struct node *x, struct shape shape, unsigned dims,
-                    enum reducer reducer) {
+struct node *node_reduce(struct plan *plan, struct node *x, struct shape shape, unsigned dims,
+                         enum reducer reducer) {
     if (x->imaginary && reducer == REDUCE_SUM) {
-        return complex_node(plan, reduce(plan, x->real, shape, dims, reducer),
-                            reduce(plan, x->imaginary, shape, dims, reducer));
+        return node_complex(plan, node_reduce(plan, x->real, shape, dims, reducer),
+                            node_reduce(plan, x->imaginary, shape, dims, reducer));
     }
     if (x->imaginary) {
-        refuse_complex(plan);
+        plan_unsupported_complex(plan);
     }
     bool finds_place = reducer == REDUCE_ARGMAX || reducer == REDUCE_ARGMIN;
     dims &= (1U << shape.ndim) - 1;
     if (dims == 0) {
-        return broadcast(plan, finds_place ? integer_node(plan, 0) : x, shape);
+        return node_broadcast(plan, finds_place ? node_integer(plan, 0) : x, shape);
     }
     struct stage *stage = compile(plan, x, shape, dims);
-    stage->problem.reduction.reducer = reducer;
+    stage->spec.reduction.reducer = reducer;
     if (!x->integer) {
-        stage->problem.reduction.precision = precision_of(plan->draft.working);
+        stage->spec.reduction.precision = plan_dtype_precision(plan->state.working);
     }
     for (int dim = 0; dim < shape.ndim; dim++) {
-        shape.sizes[dim] = dims >> dim & 1 ? 1 : shape.sizes[dim];
+        if (dims >> dim & 1) {
+            shape.sizes[dim] = 1;
+        }
     }
-    struct node *result = stage_node(plan, shape, stage);
+    struct node *result = node_from_stage(plan, shape, stage);
     result->integer = x->integer || finds_place;
     return result;
 }
 
-struct node *spilled(struct plan *plan, struct node *x) {
-    if (x->stage && !x->integer && plan->draft.narrowest != plan->draft.working) {
-        x->stage->problem.reduction.spill_unit = precision_of(plan->draft.narrowest).unit;
+struct node *node_spilled(struct plan *plan, struct node *x) {
+    if (x->stage && !x->integer && plan->state.narrowest != plan->state.working) {
+        x->stage->spec.reduction.spill_unit = plan_dtype_precision(plan->state.narrowest).unit;
     }
     return x;
 }
 
-static struct node *constant_node(struct plan *plan, struct value value) {
+static struct node *constant_node(struct plan *plan, struct bounded_value value) {
     struct node *node = plan_allocate(plan, 1, sizeof *node);
     node->step = (struct step){.function = FUNCTION_CONSTANT, .constant = value};
     return node;
 }
 
-struct node *integer_node(struct plan *plan, double number) {
+struct node *node_integer(struct plan *plan, double number) {
     struct node *node = constant_node(plan, value_of(number, 0));
     node->integer = true;
     return node;
 }
 
-struct node *number_node(struct plan *plan, double number) {
-    return constant_node(plan, value_may_round(value_of(number, 0), plan->draft.working));
+struct node *node_number(struct plan *plan, double number) {
+    return constant_node(plan, value_may_round(value_of(number, 0), plan->state.working));
 }
 
 static bool is_constant(const struct node *node) {
@@ -201,7 +214,7 @@ static void fold_constants(struct node *node) {
         !is_constant(arguments[1]) || !is_constant(arguments[2])) {
         return;
     }
-    struct value values[3];
+    struct bounded_value values[3];
     for (int i = 0; i < 3; i++) {
         values[i] = arguments[arguments[i] ? i : 0]->step.constant;
         node->step.arguments[i] = arguments[i] && arguments[i] != arguments[0] ? i : 0;
@@ -212,12 +225,13 @@ static void fold_constants(struct node *node) {
     memset(node->arguments, 0, sizeof node->arguments);
 }
 
-/* An argument is computed apart where broadcasting would repeat it, or the steps would not fit. */
+/* An argument gets a stage of its own where broadcasting would repeat it, or the steps would not
+ * fit. */
 static struct node *connect(struct plan *plan, struct node *node) {
     struct node **arguments = node->arguments;
     for (int i = 0; i < 3 && arguments[i]; i++) {
         if (arguments[i]->imaginary) {
-            refuse_complex(plan);
+            plan_unsupported_complex(plan);
         }
         node->shape = shape_of_both(plan, node->shape, arguments[i]->shape);
     }
@@ -227,7 +241,7 @@ static struct node *connect(struct plan *plan, struct node *node) {
     for (int i = 0; i < 3 && arguments[i]; i++) {
         bool repeats = shape_count(arguments[i]->shape) < shape_count(node->shape);
         if (!is_constant(arguments[i]) && (repeats || listing.too_long || arguments[i]->stored)) {
-            arguments[i] = loadable(plan, arguments[i]);
+            arguments[i] = node_loadable(plan, arguments[i]);
         }
     }
     return node;
@@ -251,11 +265,11 @@ static bool gives_integers(enum function function, struct node *a, struct node *
 }
 
 /* In a narrow type, a function is computed in float32 and then rounded once more. */
-static struct precision step_precision(const struct draft *draft, enum slack slack) {
-    struct precision precision = precision_of(draft->working);
-    precision.unit *= slack == SLACK_LIBRARY ? draft->library_slack : slack;
-    if (draft->step_type != draft->working) {
-        struct precision narrow = precision_of(draft->step_type);
+static struct precision step_precision(const struct plan_state *state, enum slack slack) {
+    struct precision precision = plan_dtype_precision(state->working);
+    precision.unit *= slack == SLACK_LIBRARY ? state->library_slack : slack;
+    if (state->step_type != state->working) {
+        struct precision narrow = plan_dtype_precision(state->step_type);
         precision = (struct precision){precision.unit + narrow.unit, narrow.floor};
     }
     return precision;
@@ -266,24 +280,24 @@ static bool is_exactly(const struct node *node, double number) {
            node->step.constant.number == number && node->step.constant.error == 0;
 }
 
-struct node *narrowed(struct plan *plan, struct node *x) {
+struct node *node_narrowed(struct plan *plan, struct node *x) {
     if (x->imaginary) {
-        return complex_node(plan, narrowed(plan, x->real), narrowed(plan, x->imaginary));
+        return node_complex(plan, node_narrowed(plan, x->real), node_narrowed(plan, x->imaginary));
     }
-    if (x->integer || plan->draft.narrowest == plan->draft.working) {
+    if (x->integer || plan->state.narrowest == plan->state.working) {
         return x;
     }
     struct node *node = plan_allocate(plan, 1, sizeof *node);
-    *node = (struct node){
-        .step = {.function = FUNCTION_WITHIN, .precision = precision_of(plan->draft.narrowest)},
-        .arguments = {x, x}};
+    *node = (struct node){.step = {.function = FUNCTION_WITHIN,
+                                   .precision = plan_dtype_precision(plan->state.narrowest)},
+                          .arguments = {x, x}};
     return connect(plan, node);
 }
 
-struct node *apply(struct plan *plan, enum function function, struct node *a, struct node *b,
-                   struct node *c) {
+struct node *node_apply(struct plan *plan, enum function function, struct node *a, struct node *b,
+                        struct node *c) {
     /* An absent bias or scale must not widen the bound. */
-    double neutral = function == FUNCTION_MUL || function == FUNCTION_DIV;
+    double neutral = function == FUNCTION_MUL || function == FUNCTION_DIV ? 1 : 0;
     bool commutes = function == FUNCTION_MUL || function == FUNCTION_ADD;
     if ((commutes || function == FUNCTION_DIV || function == FUNCTION_SUB) &&
         is_exactly(b, neutral)) {
@@ -297,15 +311,16 @@ struct node *apply(struct plan *plan, enum function function, struct node *a, st
                           .arguments = {a, b, c},
                           .integer = gives_integers(function, a, b, c)};
     if (!node->integer && facts[function].slack != SLACK_NONE) {
-        node->step.precision = step_precision(&plan->draft, facts[function].slack);
+        node->step.precision = step_precision(&plan->state, facts[function].slack);
     }
     return connect(plan, node);
 }
 
-struct node *convert(struct plan *plan, enum function function, struct node *x, enum dtype dtype) {
+struct node *node_convert(struct plan *plan, enum function function, struct node *x,
+                          enum dtype dtype) {
     if (x->imaginary) {
-        return complex_node(plan, convert(plan, function, x->real, dtype),
-                            convert(plan, function, x->imaginary, dtype));
+        return node_complex(plan, node_convert(plan, function, x->real, dtype),
+                            node_convert(plan, function, x->imaginary, dtype));
     }
     if (x->step.function == FUNCTION_LOAD && x->view.dtype == dtype) {
         return x;
@@ -316,11 +331,12 @@ struct node *convert(struct plan *plan, enum function function, struct node *x, 
     return connect(plan, node);
 }
 
-struct node *take(struct plan *plan, struct node *x, struct node *places) {
+struct node *node_take(struct plan *plan, struct node *x, struct node *places) {
     if (x->imaginary) {
-        return complex_node(plan, take(plan, x->real, places), take(plan, x->imaginary, places));
+        return node_complex(plan, node_take(plan, x->real, places),
+                            node_take(plan, x->imaginary, places));
     }
-    struct node *node = flatten(plan, x);
+    struct node *node = node_flatten(plan, x);
     node->view.take_count = node->shape.sizes[0];
     node->view.take_stride = node->view.strides[0];
     node->shape = places->shape;

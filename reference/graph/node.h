@@ -1,7 +1,7 @@
 /* Arrays that are described first and computed later, and only where an element is wanted.
  *
  * Nodes broadcast as NumPy's arrays do, may be complex, never change, and belong to the plan.
- * Negative dims count from the end. Shapes that do not fit end in `refuse`. */
+ * Negative dims count from the end. Shapes that do not fit end in `plan_unsupported`. */
 #ifndef OPSUM_REFERENCE_GRAPH_NODE_H
 #define OPSUM_REFERENCE_GRAPH_NODE_H
 
@@ -37,56 +37,59 @@ void shape_add(struct plan *plan, struct shape *shape, int64_t size);
 struct shape shape_of(struct plan *plan, const struct tensor *tensor);
 struct shape shape_of_both(struct plan *plan, struct shape a, struct shape b);
 /* From 0. An array without dims has dim 0, as in PyTorch. */
-int wrap_dim(struct plan *plan, int ndim, int64_t dim);
-int64_t size_along(struct plan *plan, const struct node *x, int64_t dim);
+int shape_wrap_dim(struct plan *plan, int ndim, int64_t dim);
+int64_t node_size_along(struct plan *plan, const struct node *x, int64_t dim);
 
-struct node *tensor_node(struct plan *plan, const char *name, const struct tensor *tensor);
-struct node *values_node(struct plan *plan, struct shape shape, const struct value *values);
-struct node *stage_node(struct plan *plan, struct shape shape, struct stage *stage);
+struct node *node_from_tensor(struct plan *plan, const char *name, const struct tensor *tensor);
+struct node *node_from_values(struct plan *plan, struct shape shape,
+                              const struct bounded_value *values);
+struct node *node_from_stage(struct plan *plan, struct shape shape, struct stage *stage);
 /* Each element is its row-major position. */
-struct node *positions(struct plan *plan, struct shape shape);
+struct node *node_positions(struct plan *plan, struct shape shape);
 /* Each element is its index along `dim`; the other dims have size 1. */
-struct node *indices_along(struct plan *plan, struct shape shape, int64_t dim);
-struct node *complex_node(struct plan *plan, struct node *real, struct node *imaginary);
+struct node *node_indices_along(struct plan *plan, struct shape shape, int64_t dim);
+struct node *node_complex(struct plan *plan, struct node *real, struct node *imaginary);
 
 /* One size may be -1. */
-struct node *reshape(struct plan *plan, struct node *x, struct shape shape);
-struct node *flatten(struct plan *plan, struct node *x);
-struct node *broadcast(struct plan *plan, struct node *x, struct shape shape);
+struct node *node_reshape(struct plan *plan, struct node *x, struct shape shape);
+struct node *node_flatten(struct plan *plan, struct node *x);
+struct node *node_broadcast(struct plan *plan, struct node *x, struct shape shape);
 /* Dim i of the result is dim order.sizes[i] of x. */
-struct node *permute(struct plan *plan, struct node *x, struct shape order);
-struct node *transpose(struct plan *plan, struct node *x, int64_t a, int64_t b);
-struct node *unsqueeze(struct plan *plan, struct node *x, int64_t dim);
-struct node *slice(struct plan *plan, struct node *x, int64_t dim, int64_t start, int64_t count,
-                   int64_t step);
+struct node *node_permute(struct plan *plan, struct node *x, struct shape order);
+struct node *node_transpose(struct plan *plan, struct node *x, int64_t a, int64_t b);
+struct node *node_unsqueeze(struct plan *plan, struct node *x, int64_t dim);
+struct node *node_slice(struct plan *plan, struct node *x, int64_t dim, int64_t start,
+                        int64_t count, int64_t step);
 /* Part `index` of `parts` equal ones. */
-struct node *chunk(struct plan *plan, struct node *x, int64_t dim, int64_t index, int64_t parts);
+struct node *node_chunk(struct plan *plan, struct node *x, int64_t dim, int64_t index,
+                        int64_t parts);
 /* A vector, as the last of `dim + 1` dims of an array with `ndim` dims. */
-struct node *lay_along(struct plan *plan, struct node *vector, int ndim, int dim);
+struct node *node_lay_along(struct plan *plan, struct node *vector, int ndim, int dim);
 
-/* expression.c: element-wise functions, fused into formula problems. */
+/* expression.c: element-wise functions, fused into formula kernels. */
 
-struct node *integer_node(struct plan *plan, double number);
+struct node *node_integer(struct plan *plan, double number);
 /* With the error of rounding it to the working type. */
-struct node *number_node(struct plan *plan, double number);
+struct node *node_number(struct plan *plan, double number);
 /* Arguments that the function lacks are NULL. Real ones only. */
-struct node *apply(struct plan *plan, enum function function, struct node *a, struct node *b,
-                   struct node *c);
+struct node *node_apply(struct plan *plan, enum function function, struct node *a, struct node *b,
+                        struct node *c);
 /* FUNCTION_MAY_ROUND or FUNCTION_ROUND_TO. */
-struct node *convert(struct plan *plan, enum function function, struct node *x, enum dtype dtype);
+struct node *node_convert(struct plan *plan, enum function function, struct node *x,
+                          enum dtype dtype);
 /* Allows x one rounding to the narrowest of the call's types. */
-struct node *narrowed(struct plan *plan, struct node *x);
+struct node *node_narrowed(struct plan *plan, struct node *x);
 /* The elements of x at these row-major positions. */
-struct node *take(struct plan *plan, struct node *x, struct node *places);
+struct node *node_take(struct plan *plan, struct node *x, struct node *places);
 /* Reduces x, broadcast to `shape`, over the dims whose bits are set; they keep size 1. */
-struct node *reduce(struct plan *plan, struct node *x, struct shape shape, unsigned dims,
-                    enum reducer reducer);
+struct node *node_reduce(struct plan *plan, struct node *x, struct shape shape, unsigned dims,
+                         enum reducer reducer);
 /* Lets the sum or product x, just made, store a few partial results in the narrowest type. */
-struct node *spilled(struct plan *plan, struct node *x);
+struct node *node_spilled(struct plan *plan, struct node *x);
 /* A node with FUNCTION_LOAD, or a complex pair of them. */
-struct node *loadable(struct plan *plan, struct node *x);
+struct node *node_loadable(struct plan *plan, struct node *x);
 /* The stage whose items are the elements of a real x, broadcast to `shape`. */
-struct stage *formula_stage(struct plan *plan, struct node *x, struct shape shape);
+struct stage *node_compile(struct plan *plan, struct node *x, struct shape shape);
 
 /* stencil.c: sums and extremes over windows, products of matrices, and running sums. */
 
@@ -115,13 +118,13 @@ void links_add(struct plan *plan, struct links *links, int64_t to, int64_t from,
 /* The transposed map, which has `outputs` outputs. */
 struct links links_reversed(struct plan *plan, struct links links, int64_t outputs);
 /* The result has the leading dims and the tap dims. */
-struct node *stencil(struct plan *plan, struct stencil spec);
+struct node *node_stencil(struct plan *plan, struct stencil stencil);
 /* Sums along one dim, times the vector `weights` unless that is NULL. */
-struct node *remap(struct plan *plan, struct node *x, int64_t dim, struct links links,
-                   struct node *weights, bool spills);
-struct node *matmul(struct plan *plan, struct node *a, struct node *b);
-struct node *scan(struct plan *plan, struct node *x, int64_t dim, enum reducer reducer);
+struct node *node_remap(struct plan *plan, struct node *x, int64_t dim, struct links links,
+                        struct node *weights, bool spills);
+struct node *node_matmul(struct plan *plan, struct node *a, struct node *b);
+struct node *node_scan(struct plan *plan, struct node *x, int64_t dim, enum reducer reducer);
 /* Computes the pieces at once. */
-struct node *concatenate(struct plan *plan, struct node **pieces, int64_t count, int64_t dim);
+struct node *node_concatenate(struct plan *plan, struct node **pieces, int64_t count, int64_t dim);
 
 #endif

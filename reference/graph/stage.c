@@ -2,37 +2,37 @@
 
 #include <unistd.h>
 
-struct stage *stage_start(struct plan *plan, enum body body) {
+struct stage *stage_start(struct plan *plan, enum kernel_kind kind) {
     struct stage *stage = plan_allocate(plan, 1, sizeof *stage);
-    stage->problem.body = body;
-    *APPEND(plan->draft.stages) = stage;
+    stage->spec.kind = kind;
+    *APPEND(plan->state.stages) = stage;
     return stage;
 }
 
 int stage_add_view(struct stage *stage, const struct node *node) {
-    struct problem *problem = &stage->problem;
-    int view = problem->view_count++;
-    problem->array_count = problem->view_count;
-    problem->views[view] = node->view;
-    problem->arrays[view] = node->array;
+    struct kernel_spec *spec = &stage->spec;
+    int view = spec->view_count++;
+    spec->array_count = spec->view_count;
+    spec->views[view] = node->view;
+    spec->arrays[view] = node->array;
     stage->sources[view] = node->stage;
     return view;
 }
 
 int64_t stage_items(const struct stage *stage) {
-    return problem_span(&stage->problem, 0, stage->problem.outer);
+    return kernel_spec_span(&stage->spec, 0, stage->spec.outer);
 }
 
 static int64_t value_count(const struct stage *stage) {
-    return stage_items(stage) * problem_width(&stage->problem);
+    return stage_items(stage) * kernel_spec_width(&stage->spec);
 }
 
 /* Memory is committed when it is written, and running out then would end the process. */
 static void count_filled(struct plan *plan, int64_t values) {
     double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    plan->draft.bytes_filled += (double)values * sizeof(struct value);
-    if (plan->draft.bytes_filled > installed / 2) {
-        refuse(plan, "the reference would need more than half of this machine's memory");
+    plan->state.bytes_filled += (double)values * sizeof(struct bounded_value);
+    if (plan->state.bytes_filled > installed / 2) {
+        plan_unsupported(plan, "the reference would need more than half of this machine's memory");
     }
 }
 
@@ -41,7 +41,7 @@ static void request(struct plan *plan, struct stage *stage, int64_t offset) {
         stage->requested = plan_allocate(plan, stage_items(stage), sizeof *stage->requested);
         stage->pending = plan_allocate(plan, stage_items(stage), sizeof *stage->pending);
     }
-    int64_t item = offset / problem_width(&stage->problem);
+    int64_t item = offset / kernel_spec_width(&stage->spec);
     if (!stage->requested[item]) {
         stage->requested[item] = true;
         stage->pending[stage->pending_count++] = item;
@@ -49,14 +49,14 @@ static void request(struct plan *plan, struct stage *stage, int64_t offset) {
 }
 
 static void request_reads(struct plan *plan, const struct stage *reader, int view, int64_t item) {
-    const struct problem *problem = &reader->problem;
-    int64_t inner = problem_span(problem, problem->outer, problem->ndim);
+    const struct kernel_spec *spec = &reader->spec;
+    int64_t inner = kernel_spec_span(spec, spec->outer, spec->ndim);
     int64_t start[MAX_VIEWS] = {0};
-    problem_locate(problem, problem->outer, item, start);
+    kernel_spec_locate(spec, spec->outer, item, start);
     for (int64_t place = 0; place < inner; place++) {
         int64_t offsets[MAX_VIEWS];
         memcpy(offsets, start, sizeof offsets);
-        problem_advance(problem, problem->outer, problem->ndim, place, offsets);
+        kernel_spec_advance(spec, spec->outer, spec->ndim, place, offsets);
         request(plan, reader->sources[view], offsets[view]);
     }
 }
@@ -64,15 +64,14 @@ static void request_reads(struct plan *plan, const struct stage *reader, int vie
 /* `items` is NULL for all of them. */
 static void request_sources(struct plan *plan, const struct stage *reader, const int64_t *items,
                             int64_t count) {
-    const struct problem *problem = &reader->problem;
-    double reads = (double)count * (double)problem_span(problem, problem->outer, problem->ndim);
-    for (int view = 0; view < problem->view_count; view++) {
+    const struct kernel_spec *spec = &reader->spec;
+    double reads = (double)count * (double)kernel_spec_span(spec, spec->outer, spec->ndim);
+    for (int view = 0; view < spec->view_count; view++) {
         struct stage *source = reader->sources[view];
         if (!source || source->complete || source->wanted_whole) {
             continue;
         }
-        source->wanted_whole = !items || problem->tap_dims > 0 ||
-                               problem->views[view].take_count > 0 ||
+        source->wanted_whole = !items || spec->tap_dims > 0 || spec->views[view].take_count > 0 ||
                                reads >= (double)value_count(source);
         for (int64_t i = 0; !source->wanted_whole && i < count; i++) {
             request_reads(plan, reader, view, items[i]);
@@ -81,14 +80,14 @@ static void request_sources(struct plan *plan, const struct stage *reader, const
 }
 
 static void evaluate(struct plan *plan, struct stage *stage, const int64_t *items, int64_t first,
-                     int64_t count, struct value *results) {
+                     int64_t count, struct bounded_value *results) {
     const struct check_options *options = plan->options;
     const struct backend *backend = options->backend ? options->backend : &cpu_backend;
-    struct problem *problem = &stage->problem;
-    for (int view = 0; view < problem->view_count; view++) {
+    struct kernel_spec *spec = &stage->spec;
+    for (int view = 0; view < spec->view_count; view++) {
         const struct stage *source = stage->sources[view];
         if (source && source->values) {
-            problem->arrays[view] =
+            spec->arrays[view] =
                 (struct array){source->values, value_count(source) * (int64_t)sizeof *results};
         }
     }
@@ -96,10 +95,11 @@ static void evaluate(struct plan *plan, struct stage *stage, const int64_t *item
     int64_t most = (int64_t)larger(smaller(backend->batch_work / work, (double)count), 256);
     for (int64_t done = 0; done < count; done += most) {
         int64_t size = count - done < most ? count - done : most;
-        struct batch batch = {items ? items + done : NULL, first + done, size, work * (double)size};
-        if (!backend->evaluate(backend, problem, &batch, results + done * problem_width(problem))) {
+        struct item_batch batch = {items ? items + done : NULL, first + done, size,
+                                   work * (double)size};
+        if (!backend->evaluate(backend, spec, &batch, results + done * kernel_spec_width(spec))) {
             plan->backend_failed = true;
-            refuse(plan, "the reference could not be run");
+            plan_unsupported(plan, "the reference could not be run");
         }
         if (options->progress) {
             options->progress(options->context, (double)(done + size) / (double)count);
@@ -108,7 +108,7 @@ static void evaluate(struct plan *plan, struct stage *stage, const int64_t *item
 }
 
 static void fill(struct plan *plan, struct stage *stage) {
-    int64_t width = problem_width(&stage->problem);
+    int64_t width = kernel_spec_width(&stage->spec);
     if (!stage->values) {
         stage->values = plan_allocate(plan, value_count(stage), sizeof *stage->values);
     }
@@ -117,7 +117,8 @@ static void fill(struct plan *plan, struct stage *stage) {
         evaluate(plan, stage, NULL, 0, stage_items(stage), stage->values);
         stage->complete = true;
     } else {
-        struct value *results = plan_allocate(plan, stage->pending_count * width, sizeof *results);
+        struct bounded_value *results =
+            plan_allocate(plan, stage->pending_count * width, sizeof *results);
         evaluate(plan, stage, stage->pending, 0, stage->pending_count, results);
         for (int64_t i = 0; i < stage->pending_count; i++) {
             memcpy(stage->values + stage->pending[i] * width, results + i * width,
@@ -132,16 +133,16 @@ static bool is_due(const struct stage *stage) {
 }
 
 void stage_run(struct plan *plan, struct stage *stage, const int64_t *items, int64_t first,
-               int64_t count, struct value *results) {
-    struct stage **stages = plan->draft.stages.items;
+               int64_t count, struct bounded_value *results) {
+    struct stage **stages = plan->state.stages.items;
     request_sources(plan, stage, items, count);
-    for (int64_t i = plan->draft.stages.count - 1; i >= 0; i--) {
+    for (int64_t i = plan->state.stages.count - 1; i >= 0; i--) {
         if (is_due(stages[i])) {
             request_sources(plan, stages[i], stages[i]->wanted_whole ? NULL : stages[i]->pending,
                             stages[i]->pending_count);
         }
     }
-    for (int64_t i = 0; i < plan->draft.stages.count; i++) {
+    for (int64_t i = 0; i < plan->state.stages.count; i++) {
         if (is_due(stages[i])) {
             fill(plan, stages[i]);
         }
@@ -149,10 +150,10 @@ void stage_run(struct plan *plan, struct stage *stage, const int64_t *items, int
     evaluate(plan, stage, items, first, count, results);
 }
 
-const struct value *node_values(struct plan *plan, struct node *x) {
+const struct bounded_value *node_values(struct plan *plan, struct node *x) {
     int64_t count = shape_count(x->shape);
     count_filled(plan, count);
-    struct value *values = plan_allocate(plan, count, sizeof *values);
-    stage_run(plan, formula_stage(plan, x, x->shape), NULL, 0, count, values);
+    struct bounded_value *values = plan_allocate(plan, count, sizeof *values);
+    stage_run(plan, node_compile(plan, x, x->shape), NULL, 0, count, values);
     return values;
 }

@@ -35,7 +35,7 @@ static void add_taps(struct plan *plan, struct array *arrays, struct links links
         struct link link = links.items[i];
         if (link.to < 0 || link.to >= links.outputs || link.from < 0 || link.from >= a_size ||
             link.via < 0 || link.via >= b_size) {
-            refuse(plan, "an index is out of range");
+            plan_unsupported(plan, "an index is out of range");
         }
         starts[link.to + 2]++;
     }
@@ -75,142 +75,147 @@ static struct node *packed(struct plan *plan, struct node *x) {
     copy_floats(x, 0, x->view.offset, data);
     struct tensor tensor = {
         .data = data, .dtype = DTYPE_FLOAT32, .ndim = x->shape.ndim, .shape = x->shape.sizes};
-    return tensor_node(plan, "", &tensor);
+    return node_from_tensor(plan, "", &tensor);
 }
 
-static struct node *part_stencil(struct plan *plan, struct stencil spec, struct node *a,
+static struct node *part_stencil(struct plan *plan, struct stencil stencil, struct node *a,
                                  struct node *b) {
-    spec.a = a;
-    spec.b = b;
-    return stencil(plan, spec);
+    stencil.a = a;
+    stencil.b = b;
+    return node_stencil(plan, stencil);
 }
 
-static struct node *complex_stencil(struct plan *plan, struct stencil spec) {
-    struct node *a = spec.a;
-    struct node *b = spec.b;
-    if (spec.reducer != REDUCE_SUM) {
-        refuse_complex(plan);
+static struct node *complex_stencil(struct plan *plan, struct stencil stencil) {
+    struct node *a = stencil.a;
+    struct node *b = stencil.b;
+    if (stencil.reducer != REDUCE_SUM) {
+        plan_unsupported_complex(plan);
     }
     if (!a->imaginary) {
-        return complex_node(plan, part_stencil(plan, spec, a, b->real),
-                            part_stencil(plan, spec, a, b->imaginary));
+        return node_complex(plan, part_stencil(plan, stencil, a, b->real),
+                            part_stencil(plan, stencil, a, b->imaginary));
     }
-    struct node *first = part_stencil(plan, spec, a->real, b);
-    struct node *second = part_stencil(plan, spec, a->imaginary, b);
+    struct node *first = part_stencil(plan, stencil, a->real, b);
+    struct node *second = part_stencil(plan, stencil, a->imaginary, b);
     if (!first->imaginary) {
-        return complex_node(plan, first, second);
+        return node_complex(plan, first, second);
     }
-    return complex_node(plan, apply(plan, FUNCTION_SUB, first->real, second->imaginary, NULL),
-                        apply(plan, FUNCTION_ADD, first->imaginary, second->real, NULL));
+    return node_complex(plan, node_apply(plan, FUNCTION_SUB, first->real, second->imaginary, NULL),
+                        node_apply(plan, FUNCTION_ADD, first->imaginary, second->real, NULL));
 }
 
-static struct reduction stencil_reduction(const struct draft *draft, const struct stencil *spec,
-                                          bool integer) {
-    struct reduction reduction = {.reducer = spec->reducer, .independent = draft->independent};
+static struct reduction stencil_reduction(const struct plan_state *state,
+                                          const struct stencil *stencil, bool integer) {
+    struct reduction reduction = {.reducer = stencil->reducer, .independent = state->independent};
     if (!integer) {
-        reduction.precision = precision_of(draft->working);
-        reduction.term_unit = spec->b ? reduction.precision.unit + draft->term_unit : 0;
+        reduction.precision = plan_dtype_precision(state->working);
+        reduction.term_unit = stencil->b ? reduction.precision.unit + state->term_unit : 0;
     }
     return reduction;
 }
 
-static struct shape leading_dims(struct plan *plan, const struct stencil *spec) {
-    struct shape a = spec->a->shape;
-    struct shape b = spec->b ? spec->b->shape : a;
-    if (a.ndim != b.ndim || a.ndim <= spec->tap_dims || spec->tap_dims > MAX_TAP_DIMS ||
+static struct shape leading_dims(struct plan *plan, const struct stencil *stencil) {
+    struct shape a = stencil->a->shape;
+    struct shape b = stencil->b ? stencil->b->shape : a;
+    if (a.ndim != b.ndim || a.ndim <= stencil->tap_dims || stencil->tap_dims > MAX_TAP_DIMS ||
         a.sizes[a.ndim - 1] != b.sizes[b.ndim - 1]) {
-        refuse_shapes(plan);
+        plan_unsupported_shapes(plan);
     }
-    a.ndim = b.ndim = a.ndim - spec->tap_dims - 1;
+    a.ndim = b.ndim = a.ndim - stencil->tap_dims - 1;
     return shape_of_both(plan, a, b);
 }
 
-struct node *stencil(struct plan *plan, struct stencil spec) {
-    if (spec.a->imaginary || (spec.b && spec.b->imaginary)) {
-        return complex_stencil(plan, spec);
+struct node *node_stencil(struct plan *plan, struct stencil stencil) {
+    if (stencil.a->imaginary || (stencil.b && stencil.b->imaginary)) {
+        return complex_stencil(plan, stencil);
     }
-    struct shape shape = leading_dims(plan, &spec);
+    struct shape shape = leading_dims(plan, &stencil);
     int leading = shape.ndim;
-    struct node *operands[2] = {loadable(plan, spec.a), spec.b ? loadable(plan, spec.b) : NULL};
-    struct stage *stage = stage_start(plan, BODY_STENCIL);
-    struct problem *problem = &stage->problem;
+    struct node *operands[2] = {node_loadable(plan, stencil.a),
+                                stencil.b ? node_loadable(plan, stencil.b) : NULL};
+    struct stage *stage = stage_start(plan, KERNEL_STENCIL);
+    struct kernel_spec *spec = &stage->spec;
     for (int i = 0; i < 2 && operands[i]; i++) {
-        stage_add_view(stage, spec.b ? packed(plan, operands[i]) : operands[i]);
+        stage_add_view(stage, stencil.b ? packed(plan, operands[i]) : operands[i]);
         for (int dim = 0; dim < leading; dim++) {
-            problem->views[i].strides[dim] *= operands[i]->shape.sizes[dim] != 1;
+            if (operands[i]->shape.sizes[dim] == 1) {
+                spec->views[i].strides[dim] = 0;
+            }
         }
     }
-    int64_t inner = size_along(plan, spec.a, -1);
+    int64_t inner = node_size_along(plan, stencil.a, -1);
     stage->item_work = (double)inner + 16;
-    for (int i = 0; i < spec.tap_dims; i++) {
-        struct links links = spec.links[i];
-        add_taps(plan, &problem->arrays[tap_starts_array(i)], links,
-                 spec.a->shape.sizes[leading + i],
-                 spec.b ? spec.b->shape.sizes[leading + i] : INT64_MAX);
-        problem->array_count = tap_starts_array(i + 1);
+    for (int i = 0; i < stencil.tap_dims; i++) {
+        struct links links = stencil.links[i];
+        add_taps(plan, &spec->arrays[tap_starts_array(i)], links,
+                 stencil.a->shape.sizes[leading + i],
+                 stencil.b ? stencil.b->shape.sizes[leading + i] : INT64_MAX);
+        spec->array_count = tap_starts_array(i + 1);
         shape_add(plan, &shape, links.outputs);
         stage->item_work *= larger((double)links.count / larger((double)links.outputs, 1), 1);
     }
-    memcpy(problem->shape, shape.sizes, sizeof shape.sizes);
-    problem->shape[shape.ndim] = inner;
-    problem->outer = shape.ndim;
-    problem->ndim = shape.ndim + 1;
-    problem->tap_dims = spec.tap_dims;
-    struct node *result = stage_node(plan, shape, stage);
-    result->integer = (spec.a->integer && (!spec.b || spec.b->integer)) ||
-                      spec.reducer == REDUCE_ARGMAX || spec.reducer == REDUCE_ARGMIN;
-    problem->reduction = stencil_reduction(&plan->draft, &spec, result->integer);
-    return spec.spills ? spilled(plan, result) : result;
+    memcpy(spec->shape, shape.sizes, sizeof shape.sizes);
+    spec->shape[shape.ndim] = inner;
+    spec->outer = shape.ndim;
+    spec->ndim = shape.ndim + 1;
+    spec->tap_dims = stencil.tap_dims;
+    struct node *result = node_from_stage(plan, shape, stage);
+    result->integer = (stencil.a->integer && (!stencil.b || stencil.b->integer)) ||
+                      stencil.reducer == REDUCE_ARGMAX || stencil.reducer == REDUCE_ARGMIN;
+    spec->reduction = stencil_reduction(&plan->state, &stencil, result->integer);
+    return stencil.spills ? node_spilled(plan, result) : result;
 }
 
-struct node *remap(struct plan *plan, struct node *x, int64_t dim, struct links links,
-                   struct node *weights, bool spills) {
+struct node *node_remap(struct plan *plan, struct node *x, int64_t dim, struct links links,
+                        struct node *weights, bool spills) {
     int ndim = x->shape.ndim;
-    struct stencil spec = {.a = unsqueeze(plan, transpose(plan, x, dim, -1), -1),
-                           .b = weights ? lay_along(plan, weights, ndim + 1, ndim - 1) : NULL,
-                           .tap_dims = 1,
-                           .links = {links},
-                           .reducer = REDUCE_SUM,
-                           .spills = spills};
-    return transpose(plan, stencil(plan, spec), dim, -1);
+    struct stencil stencil = {.a = node_unsqueeze(plan, node_transpose(plan, x, dim, -1), -1),
+                              .b = weights ? node_lay_along(plan, weights, ndim + 1, ndim - 1)
+                                           : NULL,
+                              .tap_dims = 1,
+                              .links = {links},
+                              .reducer = REDUCE_SUM,
+                              .spills = spills};
+    return node_transpose(plan, node_stencil(plan, stencil), dim, -1);
 }
 
-struct node *matmul(struct plan *plan, struct node *a, struct node *b) {
+struct node *node_matmul(struct plan *plan, struct node *a, struct node *b) {
     while (a->shape.ndim < b->shape.ndim || a->shape.ndim < 2) {
-        a = unsqueeze(plan, a, 0);
+        a = node_unsqueeze(plan, a, 0);
     }
     while (b->shape.ndim < a->shape.ndim) {
-        b = unsqueeze(plan, b, 0);
+        b = node_unsqueeze(plan, b, 0);
     }
-    return stencil(plan, (struct stencil){.a = unsqueeze(plan, a, -2),
-                                          .b = unsqueeze(plan, transpose(plan, b, -1, -2), -3),
-                                          .reducer = REDUCE_SUM});
+    return node_stencil(
+        plan, (struct stencil){.a = node_unsqueeze(plan, a, -2),
+                               .b = node_unsqueeze(plan, node_transpose(plan, b, -1, -2), -3),
+                               .reducer = REDUCE_SUM});
 }
 
-struct node *scan(struct plan *plan, struct node *x, int64_t dim, enum reducer reducer) {
+struct node *node_scan(struct plan *plan, struct node *x, int64_t dim, enum reducer reducer) {
     if (x->imaginary && reducer != REDUCE_SUM) {
-        refuse_complex(plan);
+        plan_unsupported_complex(plan);
     }
     if (x->imaginary) {
-        return complex_node(plan, scan(plan, x->real, dim, reducer),
-                            scan(plan, x->imaginary, dim, reducer));
+        return node_complex(plan, node_scan(plan, x->real, dim, reducer),
+                            node_scan(plan, x->imaginary, dim, reducer));
     }
     if (x->shape.ndim == 0 || shape_count(x->shape) == 0) {
         return x;
     }
-    struct node *rows = loadable(plan, transpose(plan, x, dim, -1));
-    struct stage *stage = stage_start(plan, BODY_SCAN);
-    struct problem *problem = &stage->problem;
+    struct node *rows = node_loadable(plan, node_transpose(plan, x, dim, -1));
+    struct stage *stage = stage_start(plan, KERNEL_SCAN);
+    struct kernel_spec *spec = &stage->spec;
     stage_add_view(stage, rows);
-    memcpy(problem->shape, rows->shape.sizes, sizeof problem->shape);
-    problem->ndim = rows->shape.ndim;
-    problem->outer = problem->ndim - 1;
-    problem->reduction =
-        stencil_reduction(&plan->draft, &(struct stencil){.reducer = reducer}, x->integer);
-    stage->item_work = 32 * (double)problem_width(problem);
-    struct node *result = stage_node(plan, rows->shape, stage);
+    memcpy(spec->shape, rows->shape.sizes, sizeof spec->shape);
+    spec->ndim = rows->shape.ndim;
+    spec->outer = spec->ndim - 1;
+    spec->reduction =
+        stencil_reduction(&plan->state, &(struct stencil){.reducer = reducer}, x->integer);
+    stage->item_work = 32 * (double)kernel_spec_width(spec);
+    struct node *result = node_from_stage(plan, rows->shape, stage);
     result->integer = x->integer;
-    return transpose(plan, result, dim, -1);
+    return node_transpose(plan, result, dim, -1);
 }
 
 static struct node *concatenate_complex(struct plan *plan, struct node **pieces, int64_t count,
@@ -219,41 +224,42 @@ static struct node *concatenate_complex(struct plan *plan, struct node **pieces,
     for (int64_t i = 0; i < count; i++) {
         struct node *piece = pieces[i];
         parts[i] = piece->imaginary ? piece->real : piece;
-        parts[count + i] = piece->imaginary ? piece->imaginary
-                                            : broadcast(plan, integer_node(plan, 0), piece->shape);
+        parts[count + i] = piece->imaginary
+                               ? piece->imaginary
+                               : node_broadcast(plan, node_integer(plan, 0), piece->shape);
     }
-    return complex_node(plan, concatenate(plan, parts, count, dim),
-                        concatenate(plan, parts + count, count, dim));
+    return node_complex(plan, node_concatenate(plan, parts, count, dim),
+                        node_concatenate(plan, parts + count, count, dim));
 }
 
-struct node *concatenate(struct plan *plan, struct node **pieces, int64_t count, int64_t dim) {
+struct node *node_concatenate(struct plan *plan, struct node **pieces, int64_t count, int64_t dim) {
     if (count == 0 || pieces[0]->shape.ndim == 0) {
-        refuse(plan, "it joins nothing");
+        plan_unsupported(plan, "it joins nothing");
     }
     struct shape shape = pieces[0]->shape;
-    int joined = wrap_dim(plan, shape.ndim, dim);
+    int joined = shape_wrap_dim(plan, shape.ndim, dim);
     bool integer = true;
     shape.sizes[joined] = 0;
     for (int64_t i = 0; i < count; i++) {
         if (pieces[i]->imaginary) {
             return concatenate_complex(plan, pieces, count, dim);
         }
-        shape.sizes[joined] += size_along(plan, pieces[i], joined);
+        shape.sizes[joined] += node_size_along(plan, pieces[i], joined);
         integer = integer && pieces[i]->integer;
     }
-    struct value *values = plan_allocate(plan, shape_count(shape), sizeof *values);
+    struct bounded_value *values = plan_allocate(plan, shape_count(shape), sizeof *values);
     int64_t row = shape_span(shape, joined, shape.ndim);
     for (int64_t i = 0, start = 0; i < count; i++) {
         struct shape own = shape;
-        own.sizes[joined] = size_along(plan, pieces[i], joined);
+        own.sizes[joined] = node_size_along(plan, pieces[i], joined);
         int64_t length = shape_span(own, joined, own.ndim);
-        const struct value *piece = node_values(plan, broadcast(plan, pieces[i], own));
+        const struct bounded_value *piece = node_values(plan, node_broadcast(plan, pieces[i], own));
         for (int64_t outer = 0; outer < shape_span(own, 0, joined); outer++) {
             memcpy(values + outer * row + start, piece + outer * length, length * sizeof *piece);
         }
         start += length;
     }
-    struct node *result = values_node(plan, shape, values);
+    struct node *result = node_from_values(plan, shape, values);
     result->integer = integer;
     return result;
 }

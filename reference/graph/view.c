@@ -2,7 +2,7 @@
 #include "reference/graph/stage.h"
 
 /* A dim of a view: it steps through dim `source` of another, from `start`; or through none. */
-struct axis {
+struct view_axis {
     int source;
     int64_t start, step;
 };
@@ -25,14 +25,14 @@ static struct shape checked(struct plan *plan, struct shape shape) {
         count *= shape.sizes[dim] < 0 ? INFINITY : larger((double)shape.sizes[dim], 1);
     }
     if (count >= EXACT_INTEGERS) {
-        refuse(plan, "its sizes are out of range");
+        plan_unsupported(plan, "its sizes are out of range");
     }
     return shape;
 }
 
 void shape_add(struct plan *plan, struct shape *shape, int64_t size) {
     if (shape->ndim == MAX_DIMS) {
-        refuse(plan, "the reference would need more than %d dims", MAX_DIMS);
+        plan_unsupported(plan, "the reference would need more than %d dims", MAX_DIMS);
     }
     shape->sizes[shape->ndim++] = size;
 }
@@ -53,22 +53,22 @@ struct shape shape_of_both(struct plan *plan, struct shape a, struct shape b) {
         if (*size == 1) {
             *size = shorter.sizes[dim];
         } else if (shorter.sizes[dim] != 1 && shorter.sizes[dim] != *size) {
-            refuse_shapes(plan);
+            plan_unsupported_shapes(plan);
         }
     }
     return checked(plan, both);
 }
 
-int wrap_dim(struct plan *plan, int ndim, int64_t dim) {
+int shape_wrap_dim(struct plan *plan, int ndim, int64_t dim) {
     int range = ndim > 0 ? ndim : 1;
     if (dim < -range || dim >= range) {
-        refuse_shapes(plan);
+        plan_unsupported_shapes(plan);
     }
     return (int)(dim < 0 ? dim + range : dim);
 }
 
-int64_t size_along(struct plan *plan, const struct node *x, int64_t dim) {
-    int wrapped = wrap_dim(plan, x->shape.ndim, dim);
+int64_t node_size_along(struct plan *plan, const struct node *x, int64_t dim) {
+    int wrapped = shape_wrap_dim(plan, x->shape.ndim, dim);
     return x->shape.ndim ? x->shape.sizes[wrapped] : 1;
 }
 
@@ -80,8 +80,8 @@ static void lay_out(struct plan *plan, struct node *node, struct shape shape, in
     }
 }
 
-static struct node *reader(struct plan *plan, struct shape shape, enum source source,
-                           int64_t stride) {
+static struct node *load_node(struct plan *plan, struct shape shape, enum source source,
+                              int64_t stride) {
     struct node *node = plan_allocate(plan, 1, sizeof *node);
     node->step.function = FUNCTION_LOAD;
     node->view = (struct view){.source = source, .dtype = DTYPE_UNKNOWN};
@@ -89,7 +89,7 @@ static struct node *reader(struct plan *plan, struct shape shape, enum source so
     return node;
 }
 
-struct node *complex_node(struct plan *plan, struct node *real, struct node *imaginary) {
+struct node *node_complex(struct plan *plan, struct node *real, struct node *imaginary) {
     struct node *node = plan_allocate(plan, 1, sizeof *node);
     node->shape = shape_of_both(plan, real->shape, imaginary->shape);
     node->step.function = FUNCTION_EXACT;
@@ -97,52 +97,55 @@ struct node *complex_node(struct plan *plan, struct node *real, struct node *ima
     bool real_fits = real->shape.ndim == node->shape.ndim && shape_count(real->shape) == count;
     bool imaginary_fits =
         imaginary->shape.ndim == node->shape.ndim && shape_count(imaginary->shape) == count;
-    node->real = real_fits ? real : broadcast(plan, real, node->shape);
-    node->imaginary = imaginary_fits ? imaginary : broadcast(plan, imaginary, node->shape);
+    node->real = real_fits ? real : node_broadcast(plan, real, node->shape);
+    node->imaginary = imaginary_fits ? imaginary : node_broadcast(plan, imaginary, node->shape);
     return node;
 }
 
-struct node *tensor_node(struct plan *plan, const char *name, const struct tensor *tensor) {
+struct node *node_from_tensor(struct plan *plan, const char *name, const struct tensor *tensor) {
     if (tensor->dtype == DTYPE_UNKNOWN || (!tensor->data && tensor_count(tensor) > 0)) {
-        refuse(plan, "'%s' was not copied: it is uninitialised, sparse or of an unknown type",
-               name);
+        plan_unsupported(
+            plan, "'%s' was not copied: it is uninitialised, sparse or of an unknown type", name);
     }
     int parts = dtype_kind(tensor->dtype) == KIND_COMPLEX ? 2 : 1;
     struct node *nodes[2] = {NULL, NULL};
     for (int part = 0; part < parts; part++) {
-        nodes[part] = reader(plan, shape_of(plan, tensor), SOURCE_TENSOR, parts);
+        nodes[part] = load_node(plan, shape_of(plan, tensor), SOURCE_TENSOR, parts);
         nodes[part]->view.dtype = dtype_component(tensor->dtype);
         nodes[part]->view.offset = part;
         nodes[part]->array = (struct array){tensor->data, tensor_bytes(tensor)};
-        nodes[part]->integer = !is_inexact(tensor->dtype);
+        nodes[part]->integer = !plan_dtype_is_inexact(tensor->dtype);
     }
-    return parts == 2 ? complex_node(plan, nodes[0], nodes[1]) : nodes[0];
+    return parts == 2 ? node_complex(plan, nodes[0], nodes[1]) : nodes[0];
 }
 
-struct node *values_node(struct plan *plan, struct shape shape, const struct value *values) {
-    struct node *node = reader(plan, shape, SOURCE_VALUES, 1);
+struct node *node_from_values(struct plan *plan, struct shape shape,
+                              const struct bounded_value *values) {
+    struct node *node = load_node(plan, shape, SOURCE_VALUES, 1);
     node->array = (struct array){values, shape_count(shape) * (int64_t)sizeof *values};
     return node;
 }
 
-struct node *stage_node(struct plan *plan, struct shape shape, struct stage *stage) {
-    struct node *node = reader(plan, shape, SOURCE_VALUES, 1);
+struct node *node_from_stage(struct plan *plan, struct shape shape, struct stage *stage) {
+    struct node *node = load_node(plan, shape, SOURCE_VALUES, 1);
     node->stage = stage;
     return node;
 }
 
-struct node *positions(struct plan *plan, struct shape shape) {
-    struct node *node = reader(plan, shape, SOURCE_POSITION, 1);
+struct node *node_positions(struct plan *plan, struct shape shape) {
+    struct node *node = load_node(plan, shape, SOURCE_POSITION, 1);
     node->integer = true;
     return node;
 }
 
-struct node *indices_along(struct plan *plan, struct shape shape, int64_t dim) {
-    int kept = wrap_dim(plan, shape.ndim, dim);
+struct node *node_indices_along(struct plan *plan, struct shape shape, int64_t dim) {
+    int kept = shape_wrap_dim(plan, shape.ndim, dim);
     for (int other = 0; other < shape.ndim; other++) {
-        shape.sizes[other] = other == kept ? shape.sizes[other] : 1;
+        if (other != kept) {
+            shape.sizes[other] = 1;
+        }
     }
-    return positions(plan, shape);
+    return node_positions(plan, shape);
 }
 
 static struct node *copy_of(struct plan *plan, const struct node *x) {
@@ -153,13 +156,13 @@ static struct node *copy_of(struct plan *plan, const struct node *x) {
 }
 
 static struct node *view_of(struct plan *plan, struct node *x, struct shape shape,
-                            const struct axis *axes) {
+                            const struct view_axis *axes) {
     if (x->imaginary) {
-        return complex_node(plan, view_of(plan, x->real, shape, axes),
+        return node_complex(plan, view_of(plan, x->real, shape, axes),
                             view_of(plan, x->imaginary, shape, axes));
     }
     if (x->step.function != FUNCTION_CONSTANT) {
-        x = loadable(plan, x);
+        x = node_loadable(plan, x);
     }
     struct node *view = copy_of(plan, x);
     view->shape = checked(plan, shape);
@@ -177,7 +180,9 @@ static int64_t flat_stride(const struct node *x) {
     int64_t span = 1;
     for (int dim = x->shape.ndim - 1; dim >= 0; dim--) {
         if (x->shape.sizes[dim] > 1) {
-            flat = span == 1 ? x->view.strides[dim] : flat;
+            if (span == 1) {
+                flat = x->view.strides[dim];
+            }
             if (x->view.strides[dim] != flat * span) {
                 return 0;
             }
@@ -198,18 +203,18 @@ static struct shape fill_in_size(struct shape shape, int64_t count) {
     return shape;
 }
 
-struct node *reshape(struct plan *plan, struct node *x, struct shape shape) {
+struct node *node_reshape(struct plan *plan, struct node *x, struct shape shape) {
     if (x->imaginary) {
-        return complex_node(plan, reshape(plan, x->real, shape),
-                            reshape(plan, x->imaginary, shape));
+        return node_complex(plan, node_reshape(plan, x->real, shape),
+                            node_reshape(plan, x->imaginary, shape));
     }
     shape = checked(plan, fill_in_size(shape, shape_count(x->shape)));
     if (shape_count(shape) != shape_count(x->shape)) {
-        refuse_shapes(plan);
+        plan_unsupported_shapes(plan);
     }
-    struct node *flat = loadable(plan, x);
+    struct node *flat = node_loadable(plan, x);
     if (flat_stride(flat) == 0) {
-        flat = stage_node(plan, x->shape, formula_stage(plan, x, x->shape));
+        flat = node_from_stage(plan, x->shape, node_compile(plan, x, x->shape));
         flat->integer = x->integer;
     }
     struct node *view = copy_of(plan, flat);
@@ -217,87 +222,89 @@ struct node *reshape(struct plan *plan, struct node *x, struct shape shape) {
     return view;
 }
 
-struct node *flatten(struct plan *plan, struct node *x) {
-    return reshape(plan, x, SHAPE(-1));
+struct node *node_flatten(struct plan *plan, struct node *x) {
+    return node_reshape(plan, x, SHAPE(-1));
 }
 
-struct node *broadcast(struct plan *plan, struct node *x, struct shape shape) {
-    struct axis axes[MAX_DIMS] = {0};
+struct node *node_broadcast(struct plan *plan, struct node *x, struct shape shape) {
+    struct view_axis axes[MAX_DIMS] = {0};
     int added = shape.ndim - x->shape.ndim;
     if (added < 0) {
-        refuse_shapes(plan);
+        plan_unsupported_shapes(plan);
     }
     for (int dim = 0; dim < shape.ndim; dim++) {
         int64_t size = dim < added ? 1 : x->shape.sizes[dim - added];
         if (size != 1 && size != shape.sizes[dim]) {
-            refuse_shapes(plan);
+            plan_unsupported_shapes(plan);
         }
-        axes[dim] = (struct axis){size == 1 ? NO_SOURCE : dim - added, 0, 1};
+        axes[dim] = (struct view_axis){size == 1 ? NO_SOURCE : dim - added, 0, 1};
     }
     return view_of(plan, x, shape, axes);
 }
 
-struct node *permute(struct plan *plan, struct node *x, struct shape order) {
-    struct axis axes[MAX_DIMS] = {0};
+struct node *node_permute(struct plan *plan, struct node *x, struct shape order) {
+    struct view_axis axes[MAX_DIMS] = {0};
     struct shape shape = order;
     unsigned seen = 0;
     for (int dim = 0; dim < order.ndim; dim++) {
-        int source = wrap_dim(plan, x->shape.ndim, order.sizes[dim]);
-        axes[dim] = (struct axis){source, 0, 1};
+        int source = shape_wrap_dim(plan, x->shape.ndim, order.sizes[dim]);
+        axes[dim] = (struct view_axis){source, 0, 1};
         shape.sizes[dim] = x->shape.sizes[source];
         seen |= 1U << source;
     }
     if (order.ndim != x->shape.ndim || seen != (1U << order.ndim) - 1) {
-        refuse_shapes(plan);
+        plan_unsupported_shapes(plan);
     }
     return view_of(plan, x, shape, axes);
 }
 
-struct node *transpose(struct plan *plan, struct node *x, int64_t a, int64_t b) {
+struct node *node_transpose(struct plan *plan, struct node *x, int64_t a, int64_t b) {
     struct shape order = {x->shape.ndim, {0, 1, 2, 3, 4, 5, 6, 7}};
-    order.sizes[wrap_dim(plan, order.ndim, a)] = wrap_dim(plan, order.ndim, b);
-    order.sizes[wrap_dim(plan, order.ndim, b)] = wrap_dim(plan, order.ndim, a);
-    return permute(plan, x, order);
+    order.sizes[shape_wrap_dim(plan, order.ndim, a)] = shape_wrap_dim(plan, order.ndim, b);
+    order.sizes[shape_wrap_dim(plan, order.ndim, b)] = shape_wrap_dim(plan, order.ndim, a);
+    return node_permute(plan, x, order);
 }
 
-struct node *unsqueeze(struct plan *plan, struct node *x, int64_t dim) {
-    struct axis axes[MAX_DIMS + 1] = {0};
+struct node *node_unsqueeze(struct plan *plan, struct node *x, int64_t dim) {
+    struct view_axis axes[MAX_DIMS + 1] = {0};
     struct shape shape = {0};
-    int added = wrap_dim(plan, x->shape.ndim + 1, dim);
+    int added = shape_wrap_dim(plan, x->shape.ndim + 1, dim);
     for (int i = 0; i <= x->shape.ndim; i++) {
-        axes[i] = (struct axis){i == added ? NO_SOURCE : i - (i > added), 0, 1};
-        shape_add(plan, &shape, i == added ? 1 : x->shape.sizes[axes[i].source]);
+        int source = i > added ? i - 1 : i;
+        axes[i] = (struct view_axis){i == added ? NO_SOURCE : source, 0, 1};
+        shape_add(plan, &shape, i == added ? 1 : x->shape.sizes[source]);
     }
     return view_of(plan, x, shape, axes);
 }
 
-struct node *slice(struct plan *plan, struct node *x, int64_t dim, int64_t start, int64_t count,
-                   int64_t step) {
-    struct axis axes[MAX_DIMS] = {0};
+struct node *node_slice(struct plan *plan, struct node *x, int64_t dim, int64_t start,
+                        int64_t count, int64_t step) {
+    struct view_axis axes[MAX_DIMS] = {0};
     struct shape shape = x->shape;
-    int sliced = wrap_dim(plan, shape.ndim, dim);
+    int sliced = shape_wrap_dim(plan, shape.ndim, dim);
     double last = (double)start + ((double)count - 1) * (double)step;
     if (count > 0 && (smaller((double)start, last) < 0 ||
-                      larger((double)start, last) >= (double)size_along(plan, x, dim))) {
-        refuse_shapes(plan);
+                      larger((double)start, last) >= (double)node_size_along(plan, x, dim))) {
+        plan_unsupported_shapes(plan);
     }
     for (int i = 0; i < shape.ndim; i++) {
-        axes[i] = (struct axis){i, 0, 1};
+        axes[i] = (struct view_axis){i, 0, 1};
     }
-    axes[sliced] = (struct axis){sliced, count > 0 ? start : 0, count > 1 ? step : 1};
+    axes[sliced] = (struct view_axis){sliced, count > 0 ? start : 0, count > 1 ? step : 1};
     shape.sizes[sliced] = count;
     return view_of(plan, x, shape, axes);
 }
 
-struct node *chunk(struct plan *plan, struct node *x, int64_t dim, int64_t index, int64_t parts) {
-    int64_t size = size_along(plan, x, dim) / parts;
-    return slice(plan, x, dim, index * size, size, 1);
+struct node *node_chunk(struct plan *plan, struct node *x, int64_t dim, int64_t index,
+                        int64_t parts) {
+    int64_t size = node_size_along(plan, x, dim) / parts;
+    return node_slice(plan, x, dim, index * size, size, 1);
 }
 
-struct node *lay_along(struct plan *plan, struct node *vector, int ndim, int dim) {
+struct node *node_lay_along(struct plan *plan, struct node *vector, int ndim, int dim) {
     struct shape shape = {0};
     for (int i = 0; i < ndim; i++) {
         shape_add(plan, &shape, i == dim ? -1 : 1);
     }
-    return reshape(plan, vector, shape);
+    return node_reshape(plan, vector, shape);
 }

@@ -22,99 +22,129 @@ struct reduction {
     bool independent;           /* the terms' own errors are unrelated, and add in quadrature */
 };
 
-struct tally {
+struct accumulator {
     double total, compensation; /* for an extreme, `total` is the best so far */
-    double magnitude, carried, carried_squares;
-    int64_t terms, position;
+    double magnitude;           /* the sum of the terms' absolute values */
+    double propagated,
+        propagated_squares; /* the sums of the terms' own errors, and of their squares */
+    int64_t terms;          /* a sum does not count zeros, which add no rounding */
+    int64_t position;       /* of the extreme */
 };
 
+/* A spill is a partial result that a kernel stores in a narrow type, such as bfloat16, and reads
+ * back: for example, once for each block of a blocked loop. */
 enum { MOST_SPILLS = 8 };
 
-PORTABLE struct tally tally_start(const struct reduction *reduction) {
-    struct tally tally = {reduction->reducer == REDUCE_PRODUCT ? 1.0 : 0.0, 0, 0, 0, 0, 0, 0};
-    return tally;
+PORTABLE struct accumulator accumulator_start(const struct reduction *reduction) {
+    struct accumulator accumulator = {
+        reduction->reducer == REDUCE_PRODUCT ? 1.0 : 0.0, 0, 0, 0, 0, 0, 0};
+    return accumulator;
 }
 
 /* Neumaier's summation keeps the reference's own error below one rounding. */
-PORTABLE void tally_sum(struct tally *tally, struct value term) {
-    double total = tally->total + term.number;
-    bool total_is_larger = fabs(tally->total) >= fabs(term.number);
-    tally->compensation += total_is_larger ? (tally->total - total) + term.number
-                                           : (term.number - total) + tally->total;
-    tally->total = total;
-    tally->magnitude += fabs(term.number);
-    tally->carried += term.error;
-    tally->carried_squares += term.error * term.error;
-    tally->terms += term.number != 0;
-}
-
-PORTABLE void tally_extreme(struct tally *tally, struct value term, int64_t position, bool most) {
-    bool better = most ? term.number > tally->total : term.number < tally->total;
-    if (tally->terms++ == 0 || better || (isnan(term.number) && !isnan(tally->total))) {
-        tally->total = term.number;
-        tally->position = position;
+PORTABLE void accumulator_add_to_sum(struct accumulator *accumulator, struct bounded_value term) {
+    double total = accumulator->total + term.number;
+    bool total_is_larger = fabs(accumulator->total) >= fabs(term.number);
+    accumulator->compensation += total_is_larger ? (accumulator->total - total) + term.number
+                                                 : (term.number - total) + accumulator->total;
+    accumulator->total = total;
+    accumulator->magnitude += fabs(term.number);
+    accumulator->propagated += term.error;
+    accumulator->propagated_squares += term.error * term.error;
+    if (term.number != 0) {
+        accumulator->terms++;
     }
-    tally->carried = larger(tally->carried, term.error);
 }
 
-PORTABLE void tally_add(struct tally *tally, const struct reduction *reduction, struct value term,
-                        int64_t position) {
+PORTABLE void accumulator_add_to_extreme(struct accumulator *accumulator, struct bounded_value term,
+                                         int64_t position, bool most) {
+    bool better = most ? term.number > accumulator->total : term.number < accumulator->total;
+    if (accumulator->terms == 0 || better || (isnan(term.number) && !isnan(accumulator->total))) {
+        accumulator->total = term.number;
+        accumulator->position = position;
+    }
+    accumulator->terms++;
+    accumulator->propagated = larger(accumulator->propagated, term.error);
+}
+
+PORTABLE void accumulator_add(struct accumulator *accumulator, const struct reduction *reduction,
+                              struct bounded_value term, int64_t position) {
     enum reducer reducer = reduction->reducer;
     if (reducer == REDUCE_SUM) {
-        tally_sum(tally, term);
+        accumulator_add_to_sum(accumulator, term);
     } else if (reducer == REDUCE_PRODUCT) {
-        struct value product = value_product(value_of(tally->total, tally->carried), term);
-        tally->total = product.number;
-        tally->carried = product.error;
-        if (tally->terms++ > 0 && isfinite(product.number)) {
-            tally->carried += rounding_error(product.number, reduction->precision);
+        struct bounded_value product =
+            value_product(value_of(accumulator->total, accumulator->propagated), term);
+        accumulator->total = product.number;
+        accumulator->propagated = product.error;
+        if (accumulator->terms > 0 && isfinite(product.number)) {
+            accumulator->propagated += rounding_error(product.number, reduction->precision);
         }
+        accumulator->terms++;
     } else {
-        tally_extreme(tally, term, position, reducer == REDUCE_MAX || reducer == REDUCE_ARGMAX);
+        accumulator_add_to_extreme(accumulator, term, position,
+                                   reducer == REDUCE_MAX || reducer == REDUCE_ARGMAX);
     }
 }
 
-/* Roundings of random sign add up like the square root of their number. */
+/* How many roundings' worth of error this many additions may have. The worst case, one each, would
+ * pass almost any long sum. Roundings of random sign grow like the square root of their number, and
+ * 3 sqrt(n) is five standard deviations of that. */
 PORTABLE double error_growth(double additions) {
     return smaller(additions, 16 + 3 * sqrt(additions));
 }
 
-PORTABLE struct value tally_total(const struct tally *tally, const struct reduction *reduction) {
-    if (!isfinite(tally->total)) {
-        return value_of(tally->total, isinf(tally->carried) ? INFINITY : 0);
+/* The bound holds for any order of additions, since the kernel's order is unknown. */
+PORTABLE struct bounded_value accumulator_sum(const struct accumulator *accumulator,
+                                              const struct reduction *reduction) {
+    if (!isfinite(accumulator->total)) {
+        return value_of(accumulator->total, isinf(accumulator->propagated) ? INFINITY : 0);
     }
-    double total = tally->total + tally->compensation;
-    double additions = larger((double)tally->terms - 1, 0);
-    double largest_partial = (tally->magnitude + fabs(total)) / 2;
-    double usual_partial = fabs(total) + 4 * tally->magnitude / sqrt(additions + 1);
+    double total = accumulator->total + accumulator->compensation;
+    double additions = larger((double)accumulator->terms - 1, 0);
+    /* No partial sum exceeds the sum of all terms of one sign. */
+    double largest_partial = (accumulator->magnitude + fabs(total)) / 2;
+    /* A partial sum of terms with mixed signs is mostly far smaller: a random walk. */
+    double usual_partial = fabs(total) + 4 * accumulator->magnitude / sqrt(additions + 1);
+    /* Each addition rounds a partial sum in the accumulator's type. */
     double rounding = error_growth(additions) * reduction->precision.unit * largest_partial;
+    /* A few partial sums are also rounded to the narrow type. */
     double spilling = smaller(2 * additions, MOST_SPILLS) * reduction->spill_unit *
                       smaller(largest_partial, usual_partial);
-    double underflow = smaller(tally->magnitude, additions * reduction->precision.floor);
-    double carried = reduction->independent
-                         ? smaller(tally->carried, 2 * sqrt(tally->carried_squares))
-                         : tally->carried;
-    return value_of(total, carried + rounding + spilling + underflow +
-                               reduction->term_unit * tally->magnitude);
+    /* Each addition may flush a tiny sum to zero, but cannot lose more than all the terms. */
+    double underflow = smaller(accumulator->magnitude, additions * reduction->precision.floor);
+    double propagated = accumulator->propagated;
+    if (reduction->independent) {
+        propagated = smaller(propagated, 2 * sqrt(accumulator->propagated_squares));
+    }
+    /* In a dot product, each term is itself a rounded product. */
+    double products = reduction->term_unit * accumulator->magnitude;
+    return value_of(total, propagated + rounding + spilling + underflow + products);
 }
 
-PORTABLE double product_spilling(const struct tally *tally, const struct reduction *reduction) {
-    double size = isfinite(tally->total) ? fabs(tally->total) : 0;
-    return smaller((double)tally->terms, MOST_SPILLS) * reduction->spill_unit * size;
+PORTABLE double product_spilling(const struct accumulator *accumulator,
+                                 const struct reduction *reduction) {
+    double size = isfinite(accumulator->total) ? fabs(accumulator->total) : 0;
+    return smaller((double)accumulator->terms, MOST_SPILLS) * reduction->spill_unit * size;
 }
 
-PORTABLE struct value tally_result(const struct tally *tally, const struct reduction *reduction) {
+PORTABLE struct bounded_value accumulator_result(const struct accumulator *accumulator,
+                                                 const struct reduction *reduction) {
     switch (reduction->reducer) {
     case REDUCE_SUM:
-        return tally_total(tally, reduction);
+        return accumulator_sum(accumulator, reduction);
     case REDUCE_PRODUCT:
-        return value_of(tally->total, tally->carried + product_spilling(tally, reduction));
+        return value_of(accumulator->total,
+                        accumulator->propagated + product_spilling(accumulator, reduction));
     case REDUCE_MAX:
-        return value_of(tally->terms ? tally->total : -INFINITY, tally->carried);
+        return value_of(accumulator->terms ? accumulator->total : -INFINITY,
+                        accumulator->propagated);
     case REDUCE_MIN:
-        return value_of(tally->terms ? tally->total : INFINITY, tally->carried);
-    default:
-        return tally->carried > 0 ? undetermined() : value_of((double)tally->position, 0);
+        return value_of(accumulator->terms ? accumulator->total : INFINITY,
+                        accumulator->propagated);
+    default: /* among inexact terms, any may be the extreme */
+        return accumulator->propagated > 0 ? undetermined()
+                                           : value_of((double)accumulator->position, 0);
     }
 }
 

@@ -1,10 +1,14 @@
-/* The scalar functions that formulas are made of, and how each passes errors on. Pure functions. */
+/* The scalar functions that formulas are made of. Pure functions.
+ *
+ * The bound of each result has two parts: how far the arguments' errors can move it (the propagated
+ * error), and what the kernel's own rounding of the result may add. */
 #ifndef OPSUM_REFERENCE_KERNELS_FUNCTIONS_H
 #define OPSUM_REFERENCE_KERNELS_FUNCTIONS_H
 
 #include "reference/kernels/value.h"
 
-/* What a function's own rounding may cost, in units of one rounding. */
+/* What a function's own rounding may cost, in units of one rounding. A quotient may be a product
+ * with a rounded reciprocal, and math libraries are not correctly rounded. */
 enum slack { SLACK_NONE = 0, SLACK_BASIC = 1, SLACK_QUOTIENT = 4, SLACK_LIBRARY = 8 };
 
 /* X(id, name in formulas, arguments, slack, whether integers give integers, value for a and b) */
@@ -23,9 +27,9 @@ enum slack { SLACK_NONE = 0, SLACK_BASIC = 1, SLACK_QUOTIENT = 4, SLACK_LIBRARY 
     X(MIN, "min", 2, NONE, 1, isnan(a) ? a : smaller(a, b))                                        \
     X(COPYSIGN, "copysign", 2, NONE, 0, copysign(a, b))                                            \
     X(FMOD, "fmod", 2, NONE, 1, fmod(a, b))                                                        \
-    X(BIT_AND, "bit_and", 2, NONE, 1, (double)(whole(a) & whole(b)))                               \
-    X(BIT_OR, "bit_or", 2, NONE, 1, (double)(whole(a) | whole(b)))                                 \
-    X(BIT_XOR, "bit_xor", 2, NONE, 1, (double)(whole(a) ^ whole(b)))                               \
+    X(BIT_AND, "bit_and", 2, NONE, 1, (double)(to_int64(a) & to_int64(b)))                         \
+    X(BIT_OR, "bit_or", 2, NONE, 1, (double)(to_int64(a) | to_int64(b)))                           \
+    X(BIT_XOR, "bit_xor", 2, NONE, 1, (double)(to_int64(a) ^ to_int64(b)))                         \
     X(SQRT, "sqrt", 1, QUOTIENT, 0, sqrt(a))                                                       \
     X(EXP, "exp", 1, LIBRARY, 0, exp(a))                                                           \
     X(EXP2, "exp2", 1, LIBRARY, 0, exp2(a))                                                        \
@@ -80,10 +84,10 @@ struct step {
     uint8_t function, dtype, view;
     uint8_t arguments[3]; /* earlier steps; one that the function lacks repeats the first */
     struct precision precision;
-    struct value constant;
+    struct bounded_value constant;
 };
 
-PORTABLE int64_t whole(double number) { return fabs(number) < 9e18 ? (int64_t)number : 0; }
+PORTABLE int64_t to_int64(double number) { return fabs(number) < 9e18 ? (int64_t)number : 0; }
 
 PORTABLE double plain_number(int function, double a, double b) {
     switch (function) {
@@ -98,7 +102,8 @@ PORTABLE double plain_number(int function, double a, double b) {
 }
 
 /* How far the function moves from `number` when its arguments move by da and db, either way. */
-PORTABLE double plain_swing(int function, double number, double a, double b, double da, double db) {
+PORTABLE double propagated_error(int function, double number, double a, double b, double da,
+                                 double db) {
     double up = plain_number(function, a + da, b + db);
     double down = plain_number(function, a - da, b - db);
     if (!isfinite(number)) {
@@ -107,31 +112,38 @@ PORTABLE double plain_swing(int function, double number, double a, double b, dou
     return fmax(fabs(up - number), fabs(down - number));
 }
 
-PORTABLE struct value plain_value(const struct step *step, struct value a, struct value b) {
+/* Needs no derivative: it evaluates the function at both ends of each argument's interval. */
+PORTABLE struct bounded_value plain_value(const struct step *step, struct bounded_value a,
+                                          struct bounded_value b) {
     if (isinf(a.error + b.error)) {
         return undetermined();
     }
     int function = step->function;
     double number = plain_number(function, a.number, b.number);
+    /* Far from zero, every kernel gives exactly 1 or -1 for these. */
     bool saturated = (function == FUNCTION_TANH || function == FUNCTION_ERF) && fabs(a.number) > 20;
     double error = isfinite(number) && !saturated ? rounding_error(number, step->precision) : 0;
     if (a.error > 0) {
-        error += plain_swing(function, number, a.number, b.number, a.error, 0);
+        error += propagated_error(function, number, a.number, b.number, a.error, 0);
     }
+    /* A function of one argument has that argument in `b` too. */
     if (b.error > 0 && step->arguments[1] != step->arguments[0]) {
-        error += plain_swing(function, number, a.number, b.number, 0, b.error);
+        error += propagated_error(function, number, a.number, b.number, 0, b.error);
     }
     return value_of(number, error);
 }
 
-PORTABLE struct value rounded(const struct step *step, double number, double carried) {
+/* Adds the step's own rounding to the propagated error. A NaN or an infinity must match exactly. */
+PORTABLE struct bounded_value rounded(const struct step *step, double number, double propagated) {
     if (!isfinite(number)) {
-        return value_of(number, isinf(carried) ? INFINITY : 0);
+        return value_of(number, isinf(propagated) ? INFINITY : 0);
     }
-    return value_of(number, carried + rounding_error(number, step->precision));
+    return value_of(number, propagated + rounding_error(number, step->precision));
 }
 
-PORTABLE struct value value_quotient(const struct step *step, struct value a, struct value b) {
+/* (a + ea) / (b + eb) is within (ea + |a / b| eb) / (|b| - eb) of a / b, unless b may be zero. */
+PORTABLE struct bounded_value value_quotient(const struct step *step, struct bounded_value a,
+                                             struct bounded_value b) {
     double number = a.number / b.number;
     double least = fabs(b.number) - b.error;
     if (isinf(a.error) || (b.error > 0 && least <= 0)) {
@@ -140,15 +152,17 @@ PORTABLE struct value value_quotient(const struct step *step, struct value a, st
     return rounded(step, number, isfinite(number) ? (a.error + fabs(number) * b.error) / least : 0);
 }
 
-PORTABLE struct value value_equal(struct value a, struct value b) {
-    double doubt = a.error + b.error;
-    bool in_doubt = doubt > 0 && fabs(a.number - b.number) <= doubt;
-    return isinf(doubt) ? undetermined() : value_of(a.number == b.number, in_doubt);
+/* Where the two intervals overlap, the error is 1, so that both 0 and 1 pass. */
+PORTABLE struct bounded_value value_equal(struct bounded_value a, struct bounded_value b) {
+    double uncertainty = a.error + b.error;
+    bool is_uncertain = uncertainty > 0 && fabs(a.number - b.number) <= uncertainty;
+    return isinf(uncertainty) ? undetermined() : value_of(a.number == b.number, is_uncertain);
 }
 
-/* A condition that rounding could turn admits both branches. */
-PORTABLE struct value value_choice(struct value condition, struct value a, struct value b) {
-    struct value chosen = condition.number != 0 ? a : b;
+/* Where rounding could change the condition, the bound covers both branches. */
+PORTABLE struct bounded_value value_choice(struct bounded_value condition, struct bounded_value a,
+                                           struct bounded_value b) {
+    struct bounded_value chosen = condition.number != 0 ? a : b;
     if (condition.error > 0 && condition.error >= fabs(condition.number)) {
         double apart = fabs(a.number - b.number) + larger(a.error, b.error);
         chosen.error = isfinite(apart + condition.error) ? apart : INFINITY;
@@ -156,7 +170,8 @@ PORTABLE struct value value_choice(struct value condition, struct value a, struc
     return chosen;
 }
 
-PORTABLE struct value value_may_round(struct value a, enum dtype dtype) {
+/* Widens the bound to cover both the value as it is and the value rounded to `dtype`. */
+PORTABLE struct bounded_value value_may_round(struct bounded_value a, enum dtype dtype) {
     double moved = fabs(round_to_dtype(a.number, dtype) - a.number);
     if (!isfinite(moved)) {
         return a;
@@ -167,7 +182,8 @@ PORTABLE struct value value_may_round(struct value a, enum dtype dtype) {
     return value_of(a.number, larger(a.error, isfinite(reach) ? reach : moved));
 }
 
-PORTABLE struct value value_wrap(struct value a, double lowest, double span) {
+/* Integer overflow: into the `span` values that start at `lowest`. */
+PORTABLE struct bounded_value value_wrap(struct bounded_value a, double lowest, double span) {
     if (!(fabs(a.number) < EXACT_INTEGERS)) {
         return undetermined();
     }
@@ -178,7 +194,7 @@ PORTABLE struct value value_wrap(struct value a, double lowest, double span) {
 }
 
 /* C leaves the conversion undefined outside the range, and kernels differ there. */
-PORTABLE struct value value_truncate(struct value a, double lowest, double span) {
+PORTABLE struct bounded_value value_truncate(struct bounded_value a, double lowest, double span) {
     double number = trunc(a.number);
     if (!(number >= lowest && number < lowest + span && fabs(number) < EXACT_INTEGERS)) {
         return undetermined();
@@ -193,18 +209,19 @@ PORTABLE bool is_arithmetic(const struct step *step) {
            step->function == FUNCTION_MUL;
 }
 
-PORTABLE struct value arithmetic_value(const struct step *step, struct value a, struct value b) {
+PORTABLE struct bounded_value arithmetic_value(const struct step *step, struct bounded_value a,
+                                               struct bounded_value b) {
     if (step->function == FUNCTION_MUL) {
         a = value_product(a, b);
         return rounded(step, a.number, a.error);
     }
-    return rounded(step, step->function == FUNCTION_ADD ? a.number + b.number : a.number - b.number,
-                   a.error + b.error);
+    double number = step->function == FUNCTION_ADD ? a.number + b.number : a.number - b.number;
+    return rounded(step, number, a.error + b.error);
 }
 
 /* Any function but those that read memory. */
-PORTABLE struct value step_value(const struct step *step, struct value a, struct value b,
-                                 struct value c) {
+PORTABLE struct bounded_value step_value(const struct step *step, struct bounded_value a,
+                                         struct bounded_value b, struct bounded_value c) {
     if (is_arithmetic(step)) {
         return arithmetic_value(step, a, b);
     }
@@ -218,7 +235,9 @@ PORTABLE struct value step_value(const struct step *step, struct value a, struct
     case FUNCTION_EXACT:
         return value_of(a.number, isinf(a.error) ? INFINITY : 0);
     case FUNCTION_WITHIN:
-        a.error += isfinite(a.number + b.number) ? rounding_error(b.number, step->precision) : 0;
+        if (isfinite(a.number + b.number)) {
+            a.error += rounding_error(b.number, step->precision);
+        }
         return a;
     case FUNCTION_MAY_ROUND:
         return value_may_round(a, (enum dtype)step->dtype);

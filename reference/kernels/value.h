@@ -7,12 +7,14 @@
 
 #include <math.h>
 
-/* An infinite error means that there is no right value: the result is undetermined. */
-struct value {
+/* A correct kernel's result lies within `error` of `number`. An infinite error means that there is
+ * no right value: the result is undetermined. */
+struct bounded_value {
     double number, error;
 };
 
-/* One rounding moves a number by at most `unit` times its size, or by `floor` if it underflows. */
+/* One rounding moves a number by at most `unit` times its size (the unit roundoff), or by up to
+ * `floor` if it underflows. */
 struct precision {
     double unit, floor;
 };
@@ -20,17 +22,18 @@ struct precision {
 /* float64 holds every integer below this. */
 #define EXACT_INTEGERS 9007199254740992.0
 
-PORTABLE struct value value_of(double number, double error) {
-    struct value value = {number, error};
+PORTABLE struct bounded_value value_of(double number, double error) {
+    struct bounded_value value = {number, error};
     return value;
 }
 
-PORTABLE struct value undetermined(void) { return value_of(0, INFINITY); }
+PORTABLE struct bounded_value undetermined(void) { return value_of(0, INFINITY); }
 
 /* Unlike fmax and fmin, these are inlined; they return `b` if either is NaN. */
 PORTABLE double larger(double a, double b) { return a > b ? a : b; }
 PORTABLE double smaller(double a, double b) { return a < b ? a : b; }
 
+/* A tiny number may be flushed to zero, which moves it by its own size and no more. */
 PORTABLE double rounding_error(double number, struct precision precision) {
     double size = fabs(number);
     return larger(precision.unit * size, smaller(size, precision.floor));
@@ -69,16 +72,18 @@ PORTABLE double round_to_dtype(double number, enum dtype dtype) {
     }
 }
 
-PORTABLE struct value value_product(struct value a, struct value b) {
+/* (a + ea)(b + eb) is within |a| eb + |b| ea + ea eb of ab. The caller adds the product's own
+ * rounding. */
+PORTABLE struct bounded_value value_product(struct bounded_value a, struct bounded_value b) {
     double number = a.number * b.number;
     if (isinf(a.error + b.error)) {
         return undetermined();
     }
     if (!isfinite(number)) {
         /* A factor that may be zero, or of either sign, leaves open what the product is. */
-        bool in_doubt = (a.error > 0 && a.error >= fabs(a.number)) ||
-                        (b.error > 0 && b.error >= fabs(b.number));
-        return value_of(number, in_doubt ? INFINITY : 0);
+        bool is_uncertain = (a.error > 0 && a.error >= fabs(a.number)) ||
+                            (b.error > 0 && b.error >= fabs(b.number));
+        return value_of(number, is_uncertain ? INFINITY : 0);
     }
     return value_of(number, fabs(a.number) * b.error + (fabs(b.number) + b.error) * a.error);
 }

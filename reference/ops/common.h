@@ -12,61 +12,61 @@ enum { TF32_DIGITS = 11 };
 #define ALL_BUT_CHANNELS (~(1U << 1))
 
 /* Operands are first converted to their promoted type. */
-void promote_operands(struct plan *plan);
+void ops_promote_operands(struct plan *plan);
 /* In a narrow type, every step may round to that type. */
-void stepwise(struct plan *plan);
+void ops_round_each_step(struct plan *plan);
 /* Library functions may be as coarse as SLACK_APPROXIMATE. */
-void approximate(struct plan *plan);
+void ops_allow_approximations(struct plan *plan);
 /* The factors of each product may first be rounded to this many significant bits. */
-void narrow_factors(struct plan *plan, int digits);
+void ops_narrow_factors(struct plan *plan, int digits);
 
 /* Kernels may start a sum of this many terms from `addend`, which then is in every rounding. */
-struct node *accumulated_onto(struct plan *plan, struct node *addend, int64_t terms);
+struct node *ops_accumulated_onto(struct plan *plan, struct node *addend, int64_t terms);
 
-/* Refuses an integer output if one of these attrs is a fraction: kernels differ on what they
- * truncate first. */
-void require_whole_attrs(struct plan *plan, const char *output, const char *const *names);
+/* An integer output is unsupported if one of these attrs is a fraction: kernels differ on what
+ * they truncate first. */
+void ops_require_whole_attrs(struct plan *plan, const char *output, const char *const *names);
 
-struct shape output_shape(struct plan *plan, const char *name);
+struct shape ops_output_shape(struct plan *plan, const char *name);
 /* An output as the kernel left it, for ops that have several right answers. */
-struct node *output_node(struct plan *plan, const char *name);
-struct shape attr_shape(struct plan *plan, const char *name);
+struct node *ops_output_node(struct plan *plan, const char *name);
+struct shape ops_attr_shape(struct plan *plan, const char *name);
 /* The bits of dims [from, to). */
-unsigned dim_range(int from, int to);
+unsigned ops_dim_range(int from, int to);
 /* The bits of the dims that an attr lists, or of all dims if it lists none. */
-unsigned attr_dims(struct plan *plan, const char *name, int ndim);
+unsigned ops_attr_dims(struct plan *plan, const char *name, int ndim);
 /* The bits of the dims of `whole` along which an array of the shape `own` is broadcast. */
-unsigned broadcast_dims(struct shape whole, struct shape own);
+unsigned ops_broadcast_dims(struct shape whole, struct shape own);
 /* An end of a slice, as Python takes it. */
-int64_t clamped_index(int64_t index, int64_t size);
+int64_t ops_clamped_index(int64_t index, int64_t size);
 /* The 2 of "max_pool2d". */
-int dims_in_name(struct plan *plan);
+int ops_dims_in_name(struct plan *plan);
 /* "add_" is "add", but "__and__" stays. */
 const char *ops_strip_in_place(struct plan *plan, const char *name);
-bool name_has(const struct plan *plan, const char *part);
+bool ops_name_has(const struct plan *plan, const char *part);
 /* Rebinds an input as converted to an output's type, which a reduction with dtype= does first. */
-void bind_converted(struct plan *plan, const char *input, const char *output);
+void ops_bind_converted(struct plan *plan, const char *input, const char *output);
 /* Rebinds each of these vectors, if the call has it, as lying along `dim` of `ndim` dims. */
-void bind_along(struct plan *plan, int ndim, int dim, const char *const *names);
+void ops_bind_along(struct plan *plan, int ndim, int dim, const char *const *names);
 /* Likewise, in this shape. */
-void bind_reshaped(struct plan *plan, struct shape shape, const char *const *names);
+void ops_bind_reshaped(struct plan *plan, struct shape shape, const char *const *names);
 /* The inputs "name[0]", "name[1]" and so on, up to the first that is absent. */
-struct node **input_list(struct plan *plan, const char *name, int64_t *count);
+struct node **ops_input_list(struct plan *plan, const char *name, int64_t *count);
 /* Those inputs joined along `dim`, which is a new one if it `stacks`. Empty ones may have any
  * shape. */
-struct node *join_inputs(struct plan *plan, const char *name, int64_t dim, bool stacks);
+struct node *ops_join_inputs(struct plan *plan, const char *name, int64_t dim, bool stacks);
 
 /* Row-major positions in an array of `shape`: `index` along `dim`, and each element's own index
  * along the others. */
-struct node *places_along(struct plan *plan, struct shape shape, int dim, struct node *index);
+struct node *ops_places_along(struct plan *plan, struct shape shape, int dim, struct node *index);
 
 /* Links from each element of `places` to the position that it holds, leaving out SKIPPED. */
 enum { SKIPPED = -2 };
-struct links links_to(struct plan *plan, struct node *places, int64_t outputs);
+struct links ops_links_to(struct plan *plan, struct node *places, int64_t outputs);
 /* For each output of `links`, the reduction of those elements of `source` that lead to it. */
-struct node *collect(struct plan *plan, struct node *source, struct links links,
-                     enum reducer reducer);
+struct node *ops_collect(struct plan *plan, struct node *source, struct links links,
+                         enum reducer reducer);
 /* The number of links of each output. */
-struct node *link_counts(struct plan *plan, struct links links);
+struct node *ops_link_counts(struct plan *plan, struct links links);
 
 #endif

@@ -1,7 +1,7 @@
 /* Interpolation along one dim, as a weighted sum of neighbours. */
 #include "reference/ops/window.h"
 
-/* Cubic interpolation has four neighbours, and a coordinate in doubt one more on each side. */
+/* Cubic interpolation has four neighbours, and an inexact coordinate one more on each side. */
 enum { MOST_NEIGHBOURS = 6 };
 
 static int64_t clamped(double index, int64_t count) {
@@ -44,28 +44,30 @@ static double kernel_weight(enum interpolation kind, double distance) {
 /* A kernel's coordinate is off by a few roundings, which moves every weight by about as much. */
 static struct links weighted_links(struct plan *plan, const struct resizing *resizing,
                                    struct node **weights_node) {
-    double unit = precision_of(plan->draft.working).unit;
-    double stored_unit = precision_of(plan->draft.narrowest).unit;
+    double unit = plan_dtype_precision(plan->state.working).unit;
+    double stored_unit = plan_dtype_precision(plan->state.narrowest).unit;
     bool is_cubic = resizing->kind == CUBIC;
+    int extra = is_cubic ? 1 : 0; /* neighbours on each side, beyond the nearest */
     int64_t capacity = resizing->outputs * MOST_NEIGHBOURS;
     struct links links = links_start(plan, resizing->outputs, capacity);
-    struct value *weights = plan_allocate(plan, capacity, sizeof *weights);
+    struct bounded_value *weights = plan_allocate(plan, capacity, sizeof *weights);
     for (int64_t i = 0; i < resizing->outputs; i++) {
         double place = larger(source_coordinate(resizing, i), is_cubic ? -INFINITY : 0);
-        double doubt = 4 * unit * (fabs(place) + 1);
-        double error = is_cubic ? 2 * doubt + 32 * unit + 2 * stored_unit : doubt + stored_unit;
-        double first = floor(place - doubt) - is_cubic;
-        for (int k = 0; k < MOST_NEIGHBOURS && first + k <= place + doubt + 1 + is_cubic; k++) {
+        double uncertainty = 4 * unit * (fabs(place) + 1);
+        double error =
+            is_cubic ? 2 * uncertainty + 32 * unit + 2 * stored_unit : uncertainty + stored_unit;
+        double first = floor(place - uncertainty) - extra;
+        for (int k = 0; k < MOST_NEIGHBOURS && first + k <= place + uncertainty + 1 + extra; k++) {
             weights[links.count] =
                 value_of(kernel_weight(resizing->kind, fabs(place - first - k)), error);
             links_add(plan, &links, i, clamped(first + k, resizing->inputs), links.count);
         }
     }
-    *weights_node = values_node(plan, SHAPE(capacity), weights);
+    *weights_node = node_from_values(plan, SHAPE(capacity), weights);
     return links;
 }
 
-struct node *resize(struct plan *plan, struct node *x, int dim, struct resizing resizing) {
+struct node *window_resize(struct plan *plan, struct node *x, int dim, struct resizing resizing) {
     bool is_nearest = resizing.kind == NEAREST || resizing.kind == NEAREST_BELOW;
     if (resizing.inputs == resizing.outputs && resizing.scale == 0) {
         return x;
@@ -76,9 +78,9 @@ struct node *resize(struct plan *plan, struct node *x, int dim, struct resizing 
     if (resizing.backward) {
         /* Kernels add along all dims in one sum, which is longer than the one along this dim. */
         int64_t terms = links.count / (resizing.inputs > 0 ? resizing.inputs : 1) + 1;
-        x = narrowed(plan, accumulated_onto(plan, x, terms * terms));
+        x = node_narrowed(plan, ops_accumulated_onto(plan, x, terms * terms));
         links = links_reversed(plan, links, resizing.inputs);
     }
-    x = remap(plan, x, dim, links, weights, resizing.backward || !is_nearest);
-    return is_nearest && !resizing.backward ? x : narrowed(plan, x);
+    x = node_remap(plan, x, dim, links, weights, resizing.backward || !is_nearest);
+    return is_nearest && !resizing.backward ? x : node_narrowed(plan, x);
 }

@@ -77,13 +77,13 @@ static const char *unmet_condition(struct plan *plan, const char *conditions) {
 
 static void mark_conditions_read(struct plan *plan, const char *conditions) {
     for (const char *condition; (condition = next_word(plan, &conditions, " "));) {
-        find_attr(plan, next_word(plan, &condition, "="));
+        plan_find_attr(plan, next_word(plan, &condition, "="));
     }
 }
 
 static void ignore_all(struct plan *plan, const char *names) {
     for (const char *name; (name = next_word(plan, &names, " "));) {
-        ignore(plan, name);
+        plan_ignore(plan, name);
     }
 }
 
@@ -109,20 +109,20 @@ static void plan_row(struct plan *plan, const struct op_group *group, const stru
     if (row->prepare) {
         row->prepare(plan);
     }
-    struct node *value = row->formula ? formula(plan, row->formula) : NULL;
+    struct node *value = row->formula ? formula_evaluate(plan, row->formula) : NULL;
     if (value && group->finish) {
         group->finish(plan, value);
     } else if (value) {
-        expect(plan, "result", value);
+        formula_expect(plan, "result", value);
     }
     ignore_all(plan, row->ignored);
     ignore_all(plan, storage_attrs);
 }
 
-void plan_call(struct plan *plan) {
+void op_table_plan(struct plan *plan) {
     const struct op_layer *layer = op_table_layer(plan->call->layer);
     if (!layer) {
-        refuse(plan, "the reference lacks this op");
+        plan_unsupported(plan, "the reference lacks this op");
     }
     const char *name = layer->base_name ? layer->base_name(plan) : plan->call->name;
     const char *unmet = NULL;
@@ -141,7 +141,8 @@ void plan_call(struct plan *plan) {
         }
     }
     if (unmet) {
-        refuse(plan, "the reference lacks this op with %s=%s", unmet, spell_attr(plan, unmet));
+        plan_unsupported(plan, "the reference lacks this op with %s=%s", unmet,
+                         spell_attr(plan, unmet));
     }
-    refuse(plan, "the reference lacks this op");
+    plan_unsupported(plan, "the reference lacks this op");
 }

@@ -46,6 +46,6 @@ extern const struct op_layer *const op_table_layers[];
 const struct op_layer *op_table_layer(enum layer layer);
 
 /* Plans the call, at the current index if it is an op on lists, or ends it as unsupported. */
-void plan_call(struct plan *plan);
+void op_table_plan(struct plan *plan);
 
 #endif

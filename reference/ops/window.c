@@ -2,25 +2,25 @@
 
 enum { LARGEST_SETTING = 1 << 30 };
 
-struct windows windows_between(struct plan *plan, struct shape input, struct shape output,
-                               int dims) {
+struct windows window_between(struct plan *plan, struct shape input, struct shape output,
+                              int dims) {
     if (dims < 1 || dims > MAX_TAP_DIMS || input.ndim != output.ndim || input.ndim < dims) {
-        refuse(plan, "the reference takes one to three spatial dims");
+        plan_unsupported(plan, "the reference takes one to three spatial dims");
     }
     struct windows windows = {.dims = dims, .input = input, .output = output};
     for (int i = 0; i < dims; i++) {
         int dim = input.ndim - dims + i;
-        windows.along[i] = (struct window){.inputs = input.sizes[dim],
-                                           .outputs = output.sizes[dim],
-                                           .kernel = 1,
-                                           .stride = 1,
-                                           .dilation = 1};
+        windows.along[i] = (struct window_axis){.inputs = input.sizes[dim],
+                                                .outputs = output.sizes[dim],
+                                                .kernel = 1,
+                                                .stride = 1,
+                                                .dilation = 1};
     }
     return windows;
 }
 
 /* The first input of an output's window, and how many it has with any padding. */
-static int64_t window_start(const struct window *window, int64_t output, int64_t *length) {
+static int64_t window_start(const struct window_axis *window, int64_t output, int64_t *length) {
     if (!window->adaptive) {
         *length = window->kernel;
         return output * window->stride - window->before;
@@ -30,11 +30,11 @@ static int64_t window_start(const struct window *window, int64_t output, int64_t
     return start;
 }
 
-static struct links window_links(struct plan *plan, const struct window *window) {
+static struct links window_links(struct plan *plan, const struct window_axis *window) {
     const int64_t settings[] = {window->kernel, window->stride, window->dilation, window->before};
     for (int64_t i = 0; i < COUNT_OF(settings); i++) {
         if (settings[i] > LARGEST_SETTING || settings[i] < -LARGEST_SETTING) {
-            refuse(plan, "its sizes are out of range");
+            plan_unsupported(plan, "its sizes are out of range");
         }
     }
     struct links links = links_start(plan, window->outputs, 0);
@@ -56,16 +56,17 @@ static struct node *arrange(struct plan *plan, struct node *x, struct shape lead
                             struct shape order, int spare) {
     struct shape permutation = SHAPE(order.sizes[0], order.sizes[1]);
     for (int i = 0; i < dims; i++) {
-        shape_add(plan, &leading, size_along(plan, x, i - dims));
+        shape_add(plan, &leading, node_size_along(plan, x, i - dims));
         shape_add(plan, &permutation, 3 + i);
     }
     shape_add(plan, &permutation, order.sizes[2]);
-    return unsqueeze(plan, permute(plan, reshape(plan, x, leading), permutation), spare);
+    return node_unsqueeze(plan, node_permute(plan, node_reshape(plan, x, leading), permutation),
+                          spare);
 }
 
 static struct shape by_group(struct plan *plan, struct shape shape, int64_t groups) {
     if (groups < 1 || shape.ndim < 3) {
-        refuse_shapes(plan);
+        plan_unsupported_shapes(plan);
     }
     return SHAPE(shape.sizes[0], groups, shape.sizes[1] / groups);
 }
@@ -77,82 +78,85 @@ static struct shape weights_by_group(struct plan *plan, const struct windows *wi
 }
 
 static struct stencil window_stencil(struct plan *plan, const struct windows *windows, bool back) {
-    struct stencil spec = {.tap_dims = windows->dims, .reducer = REDUCE_SUM, .spills = back};
+    struct stencil stencil = {.tap_dims = windows->dims, .reducer = REDUCE_SUM, .spills = back};
     for (int i = 0; i < windows->dims; i++) {
         struct links links = window_links(plan, &windows->along[i]);
-        spec.links[i] = back ? links_reversed(plan, links, windows->along[i].inputs) : links;
+        stencil.links[i] = back ? links_reversed(plan, links, windows->along[i].inputs) : links;
     }
-    return spec;
+    return stencil;
 }
 
-struct node *convolve(struct plan *plan, const struct windows *windows, int64_t groups,
-                      struct node *input, struct node *weights) {
+struct node *window_convolve(struct plan *plan, const struct windows *windows, int64_t groups,
+                             struct node *input, struct node *weights) {
     int dims = windows->dims;
-    struct stencil spec = window_stencil(plan, windows, false);
-    spec.a = arrange(plan, input, by_group(plan, windows->input, groups), dims, SHAPE(0, 1, 2), 2);
-    spec.b =
+    struct stencil stencil = window_stencil(plan, windows, false);
+    stencil.a =
+        arrange(plan, input, by_group(plan, windows->input, groups), dims, SHAPE(0, 1, 2), 2);
+    stencil.b =
         arrange(plan, weights, weights_by_group(plan, windows, groups), dims, SHAPE(0, 1, 2), 0);
-    return reshape(plan, stencil(plan, spec), windows->output);
+    return node_reshape(plan, node_stencil(plan, stencil), windows->output);
 }
 
-struct node *convolve_back(struct plan *plan, const struct windows *windows, int64_t groups,
-                           struct node *output, struct node *weights) {
+struct node *window_convolve_back(struct plan *plan, const struct windows *windows, int64_t groups,
+                                  struct node *output, struct node *weights) {
     int dims = windows->dims;
-    struct stencil spec = window_stencil(plan, windows, true);
-    spec.a =
+    struct stencil stencil = window_stencil(plan, windows, true);
+    stencil.a =
         arrange(plan, output, by_group(plan, windows->output, groups), dims, SHAPE(0, 1, 2), 2);
-    spec.b =
+    stencil.b =
         arrange(plan, weights, weights_by_group(plan, windows, groups), dims, SHAPE(0, 2, 1), 0);
-    return reshape(plan, stencil(plan, spec), windows->input);
+    return node_reshape(plan, node_stencil(plan, stencil), windows->input);
 }
 
-struct node *convolve_weights(struct plan *plan, const struct windows *windows, int64_t groups,
-                              struct node *input, struct node *output) {
+struct node *window_convolve_weights(struct plan *plan, const struct windows *windows,
+                                     int64_t groups, struct node *input, struct node *output) {
     int dims = windows->dims;
-    struct stencil spec = window_stencil(plan, windows, false);
+    struct stencil stencil = window_stencil(plan, windows, false);
     for (int i = 0; i < dims; i++) {
-        struct links *links = &spec.links[i];
+        struct links *links = &stencil.links[i];
         links->outputs = windows->along[i].kernel;
         for (struct link *link = links->items; link < links->items + links->count; link++) {
             *link = (struct link){.to = link->via, .from = link->from, .via = link->to};
         }
     }
-    spec.a = arrange(plan, input, by_group(plan, windows->input, groups), dims, SHAPE(1, 2, 0), 1);
-    spec.b =
+    stencil.a =
+        arrange(plan, input, by_group(plan, windows->input, groups), dims, SHAPE(1, 2, 0), 1);
+    stencil.b =
         arrange(plan, output, by_group(plan, windows->output, groups), dims, SHAPE(1, 2, 0), 2);
-    spec.spills = true;
-    return stencil(plan, spec);
+    stencil.spills = true;
+    return node_stencil(plan, stencil);
 }
 
-struct node *channel_sums(struct plan *plan, struct node *x) {
-    return spilled(plan, reduce(plan, x, x->shape, ALL_BUT_CHANNELS, REDUCE_SUM));
+struct node *window_channel_sums(struct plan *plan, struct node *x) {
+    return node_spilled(plan, node_reduce(plan, x, x->shape, ALL_BUT_CHANNELS, REDUCE_SUM));
 }
 
-struct node *pool(struct plan *plan, const struct windows *windows, struct node *x,
-                  enum reducer reducer) {
-    struct stencil spec = window_stencil(plan, windows, false);
-    spec.a = unsqueeze(plan, x, -1);
-    spec.reducer = reducer;
-    spec.spills = true;
-    return stencil(plan, spec);
+struct node *window_pool(struct plan *plan, const struct windows *windows, struct node *x,
+                         enum reducer reducer) {
+    struct stencil stencil = window_stencil(plan, windows, false);
+    stencil.a = node_unsqueeze(plan, x, -1);
+    stencil.reducer = reducer;
+    stencil.spills = true;
+    return node_stencil(plan, stencil);
 }
 
-struct node *pool_back(struct plan *plan, const struct windows *windows, struct node *output) {
-    struct stencil spec = window_stencil(plan, windows, true);
-    spec.a = unsqueeze(plan, output, -1);
-    return stencil(plan, spec);
+struct node *window_pool_back(struct plan *plan, const struct windows *windows,
+                              struct node *output) {
+    struct stencil stencil = window_stencil(plan, windows, true);
+    stencil.a = node_unsqueeze(plan, output, -1);
+    return node_stencil(plan, stencil);
 }
 
 struct node *window_sizes(struct plan *plan, const struct windows *windows, bool with_padding) {
-    struct node *sizes = integer_node(plan, 1);
+    struct node *sizes = node_integer(plan, 1);
     for (int i = 0; i < windows->dims; i++) {
-        struct window window = windows->along[i];
+        struct window_axis window = windows->along[i];
         if (with_padding) {
             window.inputs += window.before + window.after;
             window.before = 0;
         }
-        struct node *counts = link_counts(plan, window_links(plan, &window));
-        sizes = EVALUATE(plan, "a * b", sizes, lay_along(plan, counts, windows->dims, i));
+        struct node *counts = ops_link_counts(plan, window_links(plan, &window));
+        sizes = EVALUATE(plan, "a * b", sizes, node_lay_along(plan, counts, windows->dims, i));
     }
     return sizes;
 }

@@ -6,7 +6,7 @@
 #include "reference/ops/common.h"
 
 /* Output o reads inputs o * stride - before + k * dilation, for k < kernel. */
-struct window {
+struct window_axis {
     int64_t inputs, outputs;
     int64_t kernel, stride, dilation;
     int64_t before, after; /* padding */
@@ -15,30 +15,30 @@ struct window {
 
 struct windows {
     int dims;
-    struct window along[MAX_TAP_DIMS];
+    struct window_axis along[MAX_TAP_DIMS];
     struct shape input, output; /* whole shapes */
 };
 
 /* Dense windows of one element, between the last `dims` dims of two shapes. */
-struct windows windows_between(struct plan *plan, struct shape input, struct shape output,
-                               int dims);
+struct windows window_between(struct plan *plan, struct shape input, struct shape output, int dims);
 
 /* Weights are [group, output channel, input channel, kernel dims...], with or without the first
  * two joined. A transposed convolution is convolve_back. */
-struct node *convolve(struct plan *plan, const struct windows *windows, int64_t groups,
-                      struct node *input, struct node *weights);
-struct node *convolve_back(struct plan *plan, const struct windows *windows, int64_t groups,
-                           struct node *output, struct node *weights);
-struct node *convolve_weights(struct plan *plan, const struct windows *windows, int64_t groups,
-                              struct node *input, struct node *output);
+struct node *window_convolve(struct plan *plan, const struct windows *windows, int64_t groups,
+                             struct node *input, struct node *weights);
+struct node *window_convolve_back(struct plan *plan, const struct windows *windows, int64_t groups,
+                                  struct node *output, struct node *weights);
+struct node *window_convolve_weights(struct plan *plan, const struct windows *windows,
+                                     int64_t groups, struct node *input, struct node *output);
 /* The sum over all dims but the channels. */
-struct node *channel_sums(struct plan *plan, struct node *x);
+struct node *window_channel_sums(struct plan *plan, struct node *x);
 
 /* REDUCE_ARGMAX gives row-major positions in x. */
-struct node *pool(struct plan *plan, const struct windows *windows, struct node *x,
-                  enum reducer reducer);
+struct node *window_pool(struct plan *plan, const struct windows *windows, struct node *x,
+                         enum reducer reducer);
 /* The transpose of pooling with REDUCE_SUM. */
-struct node *pool_back(struct plan *plan, const struct windows *windows, struct node *output);
+struct node *window_pool_back(struct plan *plan, const struct windows *windows,
+                              struct node *output);
 /* The number of elements in each window. */
 struct node *window_sizes(struct plan *plan, const struct windows *windows, bool with_padding);
 
@@ -52,6 +52,6 @@ struct resizing {
     bool backward; /* the transpose: from outputs to inputs */
 };
 
-struct node *resize(struct plan *plan, struct node *x, int dim, struct resizing resizing);
+struct node *window_resize(struct plan *plan, struct node *x, int dim, struct resizing resizing);
 
 #endif

@@ -29,10 +29,12 @@ static bool check_product(const struct check_options *options, struct check *che
     return check_call(&call, options, check);
 }
 
-static bool count_and_evaluate(const struct backend *backend, const struct problem *problem,
-                               const struct batch *batch, struct value *results) {
-    dot_products += problem->body == BODY_STENCIL ? batch->count : 0;
-    return !backend->context && cpu_backend.evaluate(&cpu_backend, problem, batch, results);
+static bool count_and_evaluate(const struct backend *backend, const struct kernel_spec *spec,
+                               const struct item_batch *batch, struct bounded_value *results) {
+    if (spec->kind == KERNEL_STENCIL) {
+        dot_products += batch->count;
+    }
+    return !backend->context && cpu_backend.evaluate(&cpu_backend, spec, batch, results);
 }
 
 static void count_calls(void *context, double share) {
@@ -52,7 +54,7 @@ Test(check, a_sample_computes_only_the_elements_that_it_compares) {
     cr_assert_eq(dot_products, check.compared);
 }
 
-Test(check, a_large_problem_is_split_and_shows_progress) {
+Test(check, a_large_check_is_split_and_shows_progress) {
     struct backend small_batches = {count_and_evaluate, 1e4, NULL};
     int calls = 0;
     struct check check;

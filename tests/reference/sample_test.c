@@ -15,7 +15,9 @@ static bool is_sampled(int64_t position) {
     bool found = false;
     for (int64_t i = 0; i < count; i++) {
         cr_assert(positions[i] > (i ? positions[i - 1] : -1) && positions[i] < ROWS * COLUMNS);
-        found |= positions[i] == position;
+        if (positions[i] == position) {
+            found = true;
+        }
     }
     return found;
 }

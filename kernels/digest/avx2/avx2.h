@@ -11,8 +11,8 @@
 #define UNROLLED _Pragma("GCC unroll 16")
 
 void avx2_compress(struct md5_lanes *lanes, const uint8_t *blocks, int64_t count);
-void avx2_survey(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
-                 struct totals *totals);
+void avx2_statistics(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
+                     struct totals *totals);
 void avx2_round(enum dtype dtype, const void *scalars, int64_t count,
                 const struct digest_options *options, uint64_t *rounded);
 void avx2_transpose(const struct transposition *job);

@@ -62,9 +62,10 @@ AVX2_INLINE void add_rows(struct buckets *buckets, const void *decoded, bool wid
     add_half(buckets, HALF, decoded, wide, extremes, first_row, rows);
 }
 
-/* The sieves count what is not finite and put 0 in its place, and find the extremes of the rest. */
-AVX2 static void sieve_narrow(struct buckets *buckets, const float *from, int64_t count,
-                              float *to) {
+/* The filters count what is not finite and put 0 in its place, and find the extremes of the rest.
+ */
+AVX2 static void filter_narrow(struct buckets *buckets, const float *from, int64_t count,
+                               float *to) {
     __m256 infinity = _mm256_set1_ps(INFINITY), min = infinity, max = -infinity;
     int64_t nan_count = 0, other_count = 0;
     for (int64_t index = 0; index < count; index += 8) {
@@ -84,8 +85,8 @@ AVX2 static void sieve_narrow(struct buckets *buckets, const float *from, int64_
     buckets->inf_count += other_count - nan_count;
 }
 
-AVX2 static void sieve_wide(struct buckets *buckets, const double *from, int64_t count,
-                            double *to) {
+AVX2 static void filter_wide(struct buckets *buckets, const double *from, int64_t count,
+                             double *to) {
     __m256d min = buckets->min, max = buckets->max;
     int64_t nan_count = 0, other_count = 0;
     for (int64_t index = 0; index < count; index += 4) {
@@ -105,13 +106,13 @@ AVX2 static void sieve_wide(struct buckets *buckets, const double *from, int64_t
     buckets->inf_count += other_count - nan_count;
 }
 
-AVX2 static void add_sieved(struct buckets *buckets, const void *decoded, bool wide,
-                            int64_t first_row, int64_t rows, union decoded *buffer) {
+AVX2 static void add_filtered(struct buckets *buckets, const void *decoded, bool wide,
+                              int64_t first_row, int64_t rows, union decoded *buffer) {
     if (wide) {
-        sieve_wide(buckets, decoded, rows * SKETCH_BUCKETS, buffer->wide);
+        filter_wide(buckets, decoded, rows * SKETCH_BUCKETS, buffer->wide);
         add_rows(buckets, buffer, true, false, first_row, rows);
     } else {
-        sieve_narrow(buckets, decoded, rows * SKETCH_BUCKETS, buffer->narrow);
+        filter_narrow(buckets, decoded, rows * SKETCH_BUCKETS, buffer->narrow);
         add_rows(buckets, buffer, false, false, first_row, rows);
     }
 }
@@ -122,9 +123,9 @@ AVX2_INLINE double sum_buckets(const __m256d v[VECTORS]) {
     return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
-/* Without `sieves`, it bets that all scalars are finite, and returns false once it has lost. */
+/* Without `filters`, it assumes that all scalars are finite, and returns false if one is not. */
 AVX2 static bool add_whole_rows(struct buckets *buckets, enum dtype dtype, const void *scalars,
-                                int64_t first_row, int64_t rows, bool sieves,
+                                int64_t first_row, int64_t rows, bool filters,
                                 union decoded *buffer) {
     enum { AT_ONCE = DECODED_LIMIT / SKETCH_BUCKETS };
     UNROLLED for (int v = 0; v < VECTORS; v++) {
@@ -137,8 +138,8 @@ AVX2 static bool add_whole_rows(struct buckets *buckets, enum dtype dtype, const
         int64_t piece = rows - row < AT_ONCE ? rows - row : AT_ONCE;
         const void *decoded =
             avx2_decode(dtype, scalars, row * SKETCH_BUCKETS, piece * SKETCH_BUCKETS, buffer);
-        if (sieves) {
-            add_sieved(buckets, decoded, avx2_is_wide(dtype), first_row + row, piece, buffer);
+        if (filters) {
+            add_filtered(buckets, decoded, avx2_is_wide(dtype), first_row + row, piece, buffer);
             continue;
         }
         add_rows(buckets, decoded, false, true, first_row + row, piece);
@@ -157,12 +158,12 @@ AVX2 static void add_last_row(struct buckets *buckets, enum dtype dtype, const v
         int64_t index = row * SKETCH_BUCKETS + column;
         buffer->wide[column] = index < count ? element_load(dtype, scalars, index) : NAN;
     }
-    add_sieved(buckets, buffer, true, first_row + row, 1, buffer);
+    add_filtered(buckets, buffer, true, first_row + row, 1, buffer);
     buckets->nan_count -= SKETCH_BUCKETS - count % SKETCH_BUCKETS;
 }
 
-AVX2 void avx2_survey(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
-                      struct totals *totals) {
+AVX2 void avx2_statistics(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
+                          struct totals *totals) {
     struct buckets buckets;
     union decoded buffer;
     int64_t rows = count / SKETCH_BUCKETS;

@@ -56,10 +56,10 @@ static const char *setting_text(const json_t *settings, const char *key) {
 static struct node *setting(struct plan *plan, const json_t *settings, const char *key,
                             double absent) {
     const json_t *json = json_object_get(settings, key);
-    if (json && !number_from_json(json, &absent)) {
-        refuse(plan, "the reference needs a number for its setting '%s'", key);
+    if (json && !attr_parse_number(json, &absent)) {
+        plan_unsupported(plan, "the reference needs a number for its setting '%s'", key);
     }
-    return number_node(plan, (float)absent);
+    return node_number(plan, (float)absent);
 }
 
 static const char *find_formula(struct plan *plan, const struct algorithm *algorithms,
@@ -70,7 +70,7 @@ static const char *find_formula(struct plan *plan, const struct algorithm *algor
             return slope ? algorithms[i].slope : algorithms[i].value;
         }
     }
-    refuse(plan, "the reference lacks the algorithm %s", name);
+    plan_unsupported(plan, "the reference lacks the algorithm %s", name);
 }
 
 static struct node *eltwise(struct plan *plan, const json_t *settings, struct node *x, bool slope) {
@@ -102,36 +102,44 @@ void onednn_start(struct plan *plan) {
     const char *mode = attr_text(plan, "fpmath_mode", "strict");
     for (int64_t i = 0; i < COUNT_OF(modes); i++) {
         if (strcmp(modes[i].mode, mode) == 0) {
-            narrow_factors(plan, modes[i].digits);
+            ops_narrow_factors(plan, modes[i].digits);
         }
     }
-    approximate(plan);
+    ops_allow_approximations(plan);
 }
 
 struct node *onednn_quantisation(struct plan *plan, const char *name, const struct node *x,
                                  int dim) {
-    struct node *values = lookup(plan, name);
+    struct node *values = formula_lookup(plan, name);
     int64_t mask = attr_integer(plan, plan_text(plan, "%s_mask", name), 0);
     if (!values || shape_count(values->shape) == 1) {
-        return values ? reshape(plan, values, (struct shape){0}) : NULL;
+        return values ? node_reshape(plan, values, (struct shape){0}) : NULL;
     }
     struct shape shape = x->shape;
     int fitting = 0;
     for (int i = 0; i < shape.ndim; i++) {
-        bool varies = mask             ? mask >> i & 1
-                      : dim == ANY_DIM ? shape.sizes[i] == shape_count(values->shape)
-                                       : i == wrap_dim(plan, shape.ndim, dim);
-        fitting += varies;
-        shape.sizes[i] = varies ? shape.sizes[i] : 1;
+        bool varies = false;
+        if (mask) {
+            varies = mask >> i & 1;
+        } else if (dim == ANY_DIM) {
+            varies = shape.sizes[i] == shape_count(values->shape);
+        } else {
+            varies = i == shape_wrap_dim(plan, shape.ndim, dim);
+        }
+        if (varies) {
+            fitting++;
+        } else {
+            shape.sizes[i] = 1;
+        }
     }
     if ((!mask && fitting != 1) || shape_count(shape) != shape_count(values->shape)) {
-        refuse(plan, "oneDNN does not say along which dims its %s lie", name);
+        plan_unsupported(plan, "oneDNN does not say along which dims its %s lie", name);
     }
-    return reshape(plan, values, shape);
+    return node_reshape(plan, values, shape);
 }
 
 struct node *onednn_centred(struct plan *plan, const char *name) {
-    struct node *x = need(plan, name);
+    struct node *x = formula_need(plan, name);
     struct node *zero =
         onednn_quantisation(plan, plan_text(plan, "%s_zero_points", name), x, ANY_DIM);
     return zero ? EVALUATE(plan, "a - b", x, zero) : x;
@@ -149,7 +157,7 @@ static struct node *post_op(struct plan *plan, const json_t *settings, int64_t i
     struct node *scale = setting(plan, settings, "scale", 1);
     const char *summed_as = json_string_value(json_object_get(settings, "dtype"));
     if (strcmp(kind, "sum") == 0 &&
-        (!summed_as || dtype_from_name(summed_as) == need_input(plan, "dst")->dtype)) {
+        (!summed_as || dtype_from_name(summed_as) == plan_need_input(plan, "dst")->dtype)) {
         return EVALUATE(plan, "a + b * (dst - c)", x, scale,
                         setting(plan, settings, "zero_point", 0));
     }
@@ -157,17 +165,18 @@ static struct node *post_op(struct plan *plan, const json_t *settings, int64_t i
         return EVALUATE(plan, "a * b", onednn_eltwise(plan, settings, x), scale);
     }
     if (strcmp(kind, "binary") == 0) {
-        return onednn_binary(plan, settings, x,
-                             need(plan, plan_text(plan, "post_op_src[%" PRId64 "]", index)));
+        return onednn_binary(
+            plan, settings, x,
+            formula_need(plan, plan_text(plan, "post_op_src[%" PRId64 "]", index)));
     }
     if (strcmp(kind, "prelu") == 0) {
         const char *name = plan_text(plan, "post_op_weights[%" PRId64 "]", index);
-        struct node *weights = need(plan, name);
+        struct node *weights = formula_need(plan, name);
         return EVALUATE(plan, "where(a > 0, a, a * b)", x,
                         weights->shape.ndim > 1 ? weights
                                                 : onednn_quantisation(plan, name, x, ANY_DIM));
     }
-    refuse(plan, "the reference lacks its %s post-op", kind);
+    plan_unsupported(plan, "the reference lacks its %s post-op", kind);
 }
 
 static struct node *saturated(struct plan *plan, struct node *x, enum dtype dtype) {
@@ -177,26 +186,32 @@ static struct node *saturated(struct plan *plan, struct node *x, enum dtype dtyp
     const char *text = dtype == DTYPE_INT32
                            ? "where(a > 2147483520, within(c - 64, 1073741824), max(round(a), b))"
                            : "clamp(round(a), b, c)";
-    return EVALUATE(plan, text, x, integer_node(plan, lowest),
-                    number_node(plan, lowest + span - 1));
+    return EVALUATE(plan, text, x, node_integer(plan, lowest),
+                    node_number(plan, lowest + span - 1));
 }
 
 void onednn_finish(struct plan *plan, struct node *value) {
-    const struct tensor *dst = need_output(plan, "dst");
+    const struct tensor *dst = plan_need_output(plan, "dst");
     struct shape shape = shape_of(plan, dst);
     if (value->shape.ndim != shape.ndim) {
-        value = reshape(plan, value, shape);
+        value = node_reshape(plan, value, shape);
     }
     /* Integers pass through float32. */
-    value = value->integer ? convert(plan, FUNCTION_MAY_ROUND, value, DTYPE_FLOAT32) : value;
-    struct node *scales = onednn_quantisation(plan, "output_scales", value, ANY_DIM);
-    value = scales ? EVALUATE(plan, "a * b", value, scales) : value;
-    const json_t *post_ops = find_attr(plan, "post_ops");
-    for (size_t i = 0; i < json_array_size(post_ops); i++) {
-        value = post_op(plan, json_array_get(post_ops, i), (int64_t)i, narrowed(plan, value));
+    if (value->integer) {
+        value = node_convert(plan, FUNCTION_MAY_ROUND, value, DTYPE_FLOAT32);
     }
-    bind(plan, "dst_scales", onednn_quantisation(plan, "dst_scales", value, ANY_DIM));
-    bind(plan, "dst_zero_points", onednn_quantisation(plan, "dst_zero_points", value, ANY_DIM));
+    struct node *scales = onednn_quantisation(plan, "output_scales", value, ANY_DIM);
+    if (scales) {
+        value = EVALUATE(plan, "a * b", value, scales);
+    }
+    const json_t *post_ops = plan_find_attr(plan, "post_ops");
+    for (size_t i = 0; i < json_array_size(post_ops); i++) {
+        value = post_op(plan, json_array_get(post_ops, i), (int64_t)i, node_narrowed(plan, value));
+    }
+    formula_bind(plan, "dst_scales", onednn_quantisation(plan, "dst_scales", value, ANY_DIM));
+    formula_bind(plan, "dst_zero_points",
+                 onednn_quantisation(plan, "dst_zero_points", value, ANY_DIM));
     value = EVALUATE(plan, "a / (dst_scales ? 1) + (dst_zero_points ? 0)", value);
-    expect(plan, "dst", is_inexact(dst->dtype) ? value : saturated(plan, value, dst->dtype));
+    formula_expect(plan, "dst",
+                   plan_dtype_is_inexact(dst->dtype) ? value : saturated(plan, value, dst->dtype));
 }

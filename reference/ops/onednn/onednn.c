@@ -5,23 +5,25 @@
 /* The shape of an operand, or of its gradient, whichever the primitive has. */
 static struct shape operand_shape(struct plan *plan, const char *name) {
     for (const char *const *each = NAMES(name, plan_text(plan, "diff_%s", name)); *each; each++) {
-        const struct operand *output = find_output(plan, *each);
-        const struct tensor *tensor = output ? &output->tensor : find_input(plan, *each);
+        const struct operand *output = plan_find_output(plan, *each);
+        const struct tensor *tensor = output ? &output->tensor : plan_find_input(plan, *each);
         if (tensor) {
             return shape_of(plan, tensor);
         }
     }
-    refuse(plan, "the reference needs its operand '%s'", name);
+    plan_unsupported(plan, "the reference needs its operand '%s'", name);
 }
 
-static void bind_source(struct plan *plan) { bind(plan, "x", onednn_dequantised(plan, "src")); }
+static void bind_source(struct plan *plan) {
+    formula_bind(plan, "x", onednn_dequantised(plan, "src"));
+}
 
 static void plan_eltwise(struct plan *plan) {
-    if (find_output(plan, "dst")) {
-        onednn_finish(plan, onednn_eltwise(plan, plan->attrs, need(plan, "src")));
+    if (plan_find_output(plan, "dst")) {
+        onednn_finish(plan, onednn_eltwise(plan, plan->attrs, formula_need(plan, "src")));
     } else {
         EVALUATE(plan, "diff_src := diff_dst * a",
-                 onednn_eltwise_slope(plan, plan->attrs, formula(plan, "src ? dst")));
+                 onednn_eltwise_slope(plan, plan->attrs, formula_evaluate(plan, "src ? dst")));
     }
 }
 
@@ -32,61 +34,67 @@ static void plan_binary(struct plan *plan) {
 
 static void plan_sum(struct plan *plan) {
     int64_t count = 0;
-    struct node **terms = input_list(plan, "src", &count);
-    const json_t *scales = find_attr(plan, "scales");
+    struct node **terms = ops_input_list(plan, "src", &count);
+    const json_t *scales = plan_find_attr(plan, "scales");
     if ((int64_t)json_array_size(scales) != count) {
-        refuse(plan, "only oneDNN 2.3 to 2.7 tell the scales of a sum");
+        plan_unsupported(plan, "only oneDNN 2.3 to 2.7 tell the scales of a sum");
     }
-    struct node *total = integer_node(plan, 0);
+    struct node *total = node_integer(plan, 0);
     for (int64_t i = 0; i < count; i++) {
         total = EVALUATE(plan, "a + b * c", total, terms[i],
-                         number_node(plan, json_number_value(json_array_get(scales, i))));
+                         node_number(plan, json_number_value(json_array_get(scales, i))));
     }
     onednn_finish(plan, total);
 }
 
 static void plan_concat(struct plan *plan) {
     int64_t count = 0;
-    struct node **pieces = input_list(plan, "src", &count);
-    onednn_finish(plan, concatenate(plan, pieces, count, need_integer(plan, "axis")));
+    struct node **pieces = ops_input_list(plan, "src", &count);
+    onednn_finish(plan, node_concatenate(plan, pieces, count, attr_need_integer(plan, "axis")));
 }
 
 /* Scales the sums of products, whose output channels lie along `dim`, and adds the bias. */
 static void finish_product(struct plan *plan, struct node *sums, int dim) {
-    bind(plan, "weights_scales", onednn_quantisation(plan, "weights_scales", sums, dim));
-    struct node *common = lookup(plan, "src_scales");
+    formula_bind(plan, "weights_scales", onednn_quantisation(plan, "weights_scales", sums, dim));
+    struct node *common = formula_lookup(plan, "src_scales");
     if (common && shape_count(common->shape) != 1) {
-        refuse(plan, "the reference takes one scale for all of its source");
+        plan_unsupported(plan, "the reference takes one scale for all of its source");
     }
     if (dim == 1) {
-        bind_along(plan, sums->shape.ndim, 1, NAMES("bias"));
+        ops_bind_along(plan, sums->shape.ndim, 1, NAMES("bias"));
     }
-    sums = sums->integer ? convert(plan, FUNCTION_MAY_ROUND, sums, DTYPE_FLOAT32) : sums;
-    int64_t channels = size_along(plan, sums, dim);
-    int64_t terms = channels ? shape_count(need(plan, "weights")->shape) / channels : 0;
-    onednn_finish(plan, EVALUATE(plan, "a * ((src_scales ? 1) * (weights_scales ? 1)) + b", sums,
-                                 accumulated_onto(plan, formula(plan, "bias ? 0"), terms)));
+    if (sums->integer) {
+        sums = node_convert(plan, FUNCTION_MAY_ROUND, sums, DTYPE_FLOAT32);
+    }
+    int64_t channels = node_size_along(plan, sums, dim);
+    int64_t terms = channels ? shape_count(formula_need(plan, "weights")->shape) / channels : 0;
+    onednn_finish(plan,
+                  EVALUATE(plan, "a * ((src_scales ? 1) * (weights_scales ? 1)) + b", sums,
+                           ops_accumulated_onto(plan, formula_evaluate(plan, "bias ? 0"), terms)));
 }
 
 static void plan_matmul(struct plan *plan) {
-    finish_product(plan, matmul(plan, onednn_centred(plan, "src"), onednn_centred(plan, "weights")),
-                   -1);
+    finish_product(
+        plan, node_matmul(plan, onednn_centred(plan, "src"), onednn_centred(plan, "weights")), -1);
 }
 
 static struct node *as_matrix(struct plan *plan, struct node *x) {
-    return reshape(plan, x, SHAPE(size_along(plan, x, 0), -1));
+    return node_reshape(plan, x, SHAPE(node_size_along(plan, x, 0), -1));
 }
 
 static void plan_inner_product(struct plan *plan) {
     for (const char *const *name = NAMES("src", "weights"); *name; name++) {
-        bind(plan, *name,
-             lookup(plan, *name) ? as_matrix(plan, onednn_centred(plan, *name)) : NULL);
+        formula_bind(plan, *name,
+                     formula_lookup(plan, *name) ? as_matrix(plan, onednn_centred(plan, *name))
+                                                 : NULL);
     }
-    if (find_output(plan, "dst")) {
-        finish_product(plan, formula(plan, "src @ transposed(weights)"), 1);
+    if (plan_find_output(plan, "dst")) {
+        finish_product(plan, formula_evaluate(plan, "src @ transposed(weights)"), 1);
     } else {
-        formula(plan, "diff_src := diff_dst @ weights; diff_weights := transposed(diff_dst) @ src");
-        expect(plan, "diff_bias", channel_sums(plan, need(plan, "diff_dst")));
+        formula_evaluate(
+            plan, "diff_src := diff_dst @ weights; diff_weights := transposed(diff_dst) @ src");
+        formula_expect(plan, "diff_bias",
+                       window_channel_sums(plan, formula_need(plan, "diff_dst")));
     }
 }
 
@@ -94,9 +102,9 @@ static struct windows read_windows(struct plan *plan, bool transposed) {
     struct shape src = operand_shape(plan, "src");
     struct shape dst = operand_shape(plan, "dst");
     struct windows windows =
-        windows_between(plan, transposed ? dst : src, transposed ? src : dst, src.ndim - 2);
+        window_between(plan, transposed ? dst : src, transposed ? src : dst, src.ndim - 2);
     for (int i = 0; i < windows.dims; i++) {
-        struct window *window = &windows.along[i];
+        struct window_axis *window = &windows.along[i];
         window->kernel = attr_item(plan, "kernel", i, 1);
         window->stride = attr_item(plan, "strides", i, 1);
         window->dilation = (int32_t)attr_item(plan, "dilations", i, 0) + INT64_C(1);
@@ -106,114 +114,120 @@ static struct windows read_windows(struct plan *plan, bool transposed) {
     return windows;
 }
 
-/* A deconvolution's weights have their two channel dims the other way round. */
+/* A deconvolution's weights have their two channel dims swapped. */
 static struct node *swap_channels(struct plan *plan, struct node *weights, int dims, bool swap) {
-    return swap ? transpose(plan, weights, -dims - 1, -dims - 2) : weights;
+    return swap ? node_transpose(plan, weights, -dims - 1, -dims - 2) : weights;
 }
 
 static void plan_convolution(struct plan *plan) {
-    bool transposed = name_has(plan, "deconvolution");
+    bool transposed = ops_name_has(plan, "deconvolution");
     struct windows windows = read_windows(plan, transposed);
     struct shape kernel = operand_shape(plan, "weights");
     int dims = windows.dims;
     int64_t groups = kernel.ndim == dims + 3 ? kernel.sizes[0] : 1;
     for (int i = 0; i < dims; i++) {
-        windows.along[i].kernel = kernel.sizes[wrap_dim(plan, kernel.ndim, i - dims)];
+        windows.along[i].kernel = kernel.sizes[shape_wrap_dim(plan, kernel.ndim, i - dims)];
     }
-    if (find_output(plan, "diff_weights")) {
-        struct node *x = need(plan, "src");
-        struct node *grad = need(plan, "diff_dst");
-        struct node *sums =
-            convolve_weights(plan, &windows, groups, transposed ? grad : x, transposed ? x : grad);
-        expect(plan, "diff_weights", swap_channels(plan, sums, dims, transposed));
-        expect(plan, "diff_bias", channel_sums(plan, grad));
+    if (plan_find_output(plan, "diff_weights")) {
+        struct node *x = formula_need(plan, "src");
+        struct node *grad = formula_need(plan, "diff_dst");
+        struct node *sums = window_convolve_weights(plan, &windows, groups, transposed ? grad : x,
+                                                    transposed ? x : grad);
+        formula_expect(plan, "diff_weights", swap_channels(plan, sums, dims, transposed));
+        formula_expect(plan, "diff_bias", window_channel_sums(plan, grad));
         return;
     }
-    bool forward = find_output(plan, "dst") != NULL;
-    struct node *sums = (forward != transposed ? convolve : convolve_back)(
+    bool forward = plan_find_output(plan, "dst") != NULL;
+    struct node *sums = (forward != transposed ? window_convolve : window_convolve_back)(
         plan, &windows, groups, onednn_centred(plan, forward ? "src" : "diff_dst"),
         swap_channels(plan, onednn_centred(plan, "weights"), dims, transposed));
     if (forward) {
         finish_product(plan, sums, 1);
     } else {
-        expect(plan, "diff_src", sums);
+        formula_expect(plan, "diff_src", sums);
     }
 }
 
 static void plan_max_pooling(struct plan *plan) {
     struct windows windows = read_windows(plan, false);
-    onednn_finish(plan, pool(plan, &windows, need(plan, "src"), REDUCE_MAX));
+    onednn_finish(plan, window_pool(plan, &windows, formula_need(plan, "src"), REDUCE_MAX));
 }
 
 static void plan_average_pooling(struct plan *plan) {
     struct windows windows = read_windows(plan, false);
     bool with_padding = strstr(attr_text(plan, "algorithm", ""), "include") != NULL;
     struct node *sizes = window_sizes(plan, &windows, with_padding);
-    if (find_output(plan, "dst")) {
-        onednn_finish(plan, EVALUATE(plan, "a / b",
-                                     pool(plan, &windows, need(plan, "src"), REDUCE_SUM), sizes));
+    if (plan_find_output(plan, "dst")) {
+        onednn_finish(plan,
+                      EVALUATE(plan, "a / b",
+                               window_pool(plan, &windows, formula_need(plan, "src"), REDUCE_SUM),
+                               sizes));
     } else {
-        expect(plan, "diff_src", pool_back(plan, &windows, EVALUATE(plan, "diff_dst / a", sizes)));
+        formula_expect(plan, "diff_src",
+                       window_pool_back(plan, &windows, EVALUATE(plan, "diff_dst / a", sizes)));
     }
 }
 
 static void plan_resampling(struct plan *plan) {
     struct windows windows = read_windows(plan, false);
-    bool backward = !find_output(plan, "dst");
+    bool backward = !plan_find_output(plan, "dst");
     bool is_linear = strstr(attr_text(plan, "algorithm", ""), "linear") != NULL;
-    struct node *x = need(plan, backward ? "diff_dst" : "src");
+    struct node *x = formula_need(plan, backward ? "diff_dst" : "src");
     for (int i = 0; i < windows.dims; i++) {
-        x = resize(plan, x, 2 + i,
-                   (struct resizing){is_linear ? LINEAR : NEAREST, windows.along[i].inputs,
-                                     windows.along[i].outputs, .backward = backward});
+        x = window_resize(plan, x, 2 + i,
+                          (struct resizing){is_linear ? LINEAR : NEAREST, windows.along[i].inputs,
+                                            windows.along[i].outputs, .backward = backward});
     }
-    bind(plan, "resized", x);
+    formula_bind(plan, "resized", x);
 }
 
 static void frame_axis(struct plan *plan) {
-    struct node *x = formula(plan, "src ? diff_dst");
-    set_frame(plan, x, 1U << wrap_dim(plan, x->shape.ndim, need_integer(plan, "axis")));
+    struct node *x = formula_evaluate(plan, "src ? diff_dst");
+    formula_set_frame(plan, x,
+                      1U << shape_wrap_dim(plan, x->shape.ndim, attr_need_integer(plan, "axis")));
 }
 
 static void frame_shrunk_dims(struct plan *plan) {
-    struct node *x = need(plan, "src");
-    set_frame(plan, x, broadcast_dims(x->shape, output_shape(plan, "dst")));
+    struct node *x = formula_need(plan, "src");
+    formula_set_frame(plan, x, ops_broadcast_dims(x->shape, ops_output_shape(plan, "dst")));
 }
 
 /* Binds `given`, for statistics that are inputs, and the `least` that a fused ReLU lets through. */
 static void read_flags(struct plan *plan) {
     bool given = false;
     bool relu = false;
-    const json_t *flags = find_attr(plan, "flags");
+    const json_t *flags = plan_find_attr(plan, "flags");
     for (size_t i = 0; i < json_array_size(flags); i++) {
         const char *flag = json_string_value(json_array_get(flags, i));
-        flag = flag ? flag : "?";
+        if (!flag) {
+            flag = "?";
+        }
         if (strcmp(flag, "use_global_stats") == 0) {
             given = true;
-        } else if (strcmp(flag, "fuse_norm_relu") == 0 && find_output(plan, "dst")) {
+        } else if (strcmp(flag, "fuse_norm_relu") == 0 && plan_find_output(plan, "dst")) {
             relu = true;
         } else if (strcmp(flag, "use_scale") != 0 && strcmp(flag, "use_shift") != 0) {
-            refuse(plan, "the reference lacks this op with the flag %s", flag);
+            plan_unsupported(plan, "the reference lacks this op with the flag %s", flag);
         }
     }
-    bind(plan, "given", integer_node(plan, given));
-    bind(plan, "least", number_node(plan, relu ? 0 : -INFINITY));
+    formula_bind(plan, "given", node_integer(plan, given));
+    formula_bind(plan, "least", node_number(plan, relu ? 0 : -INFINITY));
 }
 
 static void frame_channels(struct plan *plan) {
-    struct node *x = need(plan, "src");
-    set_frame(plan, x, ALL_BUT_CHANNELS);
-    plan->draft.shared = ALL_BUT_CHANNELS;
-    bind_along(plan, x->shape.ndim, 1, NAMES("mean", "variance", "scale", "shift"));
+    struct node *x = formula_need(plan, "src");
+    formula_set_frame(plan, x, ALL_BUT_CHANNELS);
+    plan->state.shared = ALL_BUT_CHANNELS;
+    ops_bind_along(plan, x->shape.ndim, 1, NAMES("mean", "variance", "scale", "shift"));
     read_flags(plan);
 }
 
 static void frame_last_dim(struct plan *plan) {
-    struct node *x = need(plan, "src");
-    set_frame(plan, x, dim_range(x->shape.ndim - 1, x->shape.ndim));
-    plan->draft.shared = ~plan->draft.reduced;
-    if (lookup(plan, "mean")) {
-        formula(plan, "mean = column(mean); variance = column(variance)");
+    struct node *x = formula_need(plan, "src");
+    formula_set_frame(plan, x, ops_dim_range(x->shape.ndim - 1, x->shape.ndim));
+    plan->state.shared = ~plan->state.reduced;
+    if (formula_lookup(plan, "mean")) {
+        formula_evaluate(plan, "mean = column(mean); variance = column(variance)");
     }
     read_flags(plan);
 }

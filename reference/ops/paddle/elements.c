@@ -2,7 +2,7 @@
 #include "reference/ops/paddle/paddle.h"
 
 static void require_whole_scalars(struct plan *plan) {
-    require_whole_attrs(plan, "out", NAMES("scale", "bias", "y"));
+    ops_require_whole_attrs(plan, "out", NAMES("scale", "bias", "y"));
 }
 
 static const struct op_row element_rows[] = {
@@ -54,8 +54,8 @@ static const struct op_row element_rows[] = {
 
 /* Eigen's polynomials, and arithmetic in the tensors' own type. */
 static void start_elements(struct plan *plan) {
-    approximate(plan);
-    stepwise(plan);
+    ops_allow_approximations(plan);
+    ops_round_each_step(plan);
     paddle_bind_underflow(plan);
 }
 
@@ -64,19 +64,19 @@ const struct op_group paddle_element_ops = {"Element-wise ops", ROWS(element_row
 
 /* A gradient sums over the dims along which its input was broadcast. */
 static void expect_unbroadcast(struct plan *plan, const char *output, struct node *terms) {
-    if (!find_output(plan, output)) {
+    if (!plan_find_output(plan, output)) {
         return;
     }
-    struct shape whole = shape_of_both(plan, need(plan, "out_grad")->shape, terms->shape);
-    unsigned dims = broadcast_dims(whole, output_shape(plan, output));
-    expect(plan, output, reduce(plan, terms, whole, dims, REDUCE_SUM));
+    struct shape whole = shape_of_both(plan, formula_need(plan, "out_grad")->shape, terms->shape);
+    unsigned dims = ops_broadcast_dims(whole, ops_output_shape(plan, output));
+    formula_expect(plan, output, node_reduce(plan, terms, whole, dims, REDUCE_SUM));
 }
 
 /* A row's final expression is the terms of x's gradient, and it may bind `dy` to those of y's. */
 static void expect_gradients(struct plan *plan, struct node *x_terms) {
     expect_unbroadcast(plan, "x_grad", x_terms);
-    if (lookup(plan, "dy")) {
-        expect_unbroadcast(plan, "y_grad", need(plan, "dy"));
+    if (formula_lookup(plan, "dy")) {
+        expect_unbroadcast(plan, "y_grad", formula_need(plan, "dy"));
     }
 }
 

@@ -2,23 +2,25 @@
 #include "reference/ops/paddle/paddle.h"
 
 static void plan_concat(struct plan *plan) {
-    expect(plan, "out", join_inputs(plan, "x", need_integer(plan, "axis"), false));
+    formula_expect(plan, "out", ops_join_inputs(plan, "x", attr_need_integer(plan, "axis"), false));
 }
 
 /* Each output shows its own size, so all of them must be there. */
 static void plan_split(struct plan *plan) {
-    struct node *whole = formula(plan, "out_grad ? x");
-    int dim = wrap_dim(plan, whole->shape.ndim, need_integer(plan, "axis"));
+    struct node *whole = formula_evaluate(plan, "out_grad ? x");
+    int dim = shape_wrap_dim(plan, whole->shape.ndim, attr_need_integer(plan, "axis"));
     int64_t total = 0;
     for (int64_t i = 0; i < plan->call->output_count; i++) {
-        total += size_along(plan, output_node(plan, plan->call->outputs[i].name), dim);
+        total += node_size_along(plan, ops_output_node(plan, plan->call->outputs[i].name), dim);
     }
     if (total != whole->shape.sizes[dim]) {
-        refuse(plan, "some of its parts were not computed, so the others have no known place");
+        plan_unsupported(plan,
+                         "some of its parts were not computed, so the others have no known place");
     }
     for (int64_t i = 0, start = 0; i < plan->call->output_count; i++) {
         const struct operand *output = &plan->call->outputs[i];
-        expect(plan, output->name, slice(plan, whole, dim, start, output->tensor.shape[dim], 1));
+        formula_expect(plan, output->name,
+                       node_slice(plan, whole, dim, start, output->tensor.shape[dim], 1));
         start += output->tensor.shape[dim];
     }
 }
@@ -27,10 +29,10 @@ static void plan_split(struct plan *plan) {
 static struct links slice_links(struct plan *plan, int64_t i, int64_t size) {
     int64_t step = attr_item(plan, "strides", i, 1);
     if (step <= 0) {
-        refuse(plan, "the reference lacks this op with a negative stride");
+        plan_unsupported(plan, "the reference lacks this op with a negative stride");
     }
-    int64_t start = clamped_index(attr_item(plan, "starts", i, 0), size);
-    int64_t end = clamped_index(attr_item(plan, "ends", i, size), size);
+    int64_t start = ops_clamped_index(attr_item(plan, "starts", i, 0), size);
+    int64_t end = ops_clamped_index(attr_item(plan, "ends", i, size), size);
     int64_t count = end > start ? (end - start - 1) / step + 1 : 0;
     struct links links = links_start(plan, count, 0);
     for (int64_t to = 0; to < count; to++) {
@@ -40,58 +42,62 @@ static struct links slice_links(struct plan *plan, int64_t i, int64_t size) {
 }
 
 static void plan_slice(struct plan *plan) {
-    struct node *x = formula(plan, "input ? x");
+    struct node *x = formula_evaluate(plan, "input ? x");
     for (int64_t i = 0; i < attr_length(plan, "axes"); i++) {
         int64_t axis = attr_item(plan, "axes", i, 0);
-        x = remap(plan, x, axis, slice_links(plan, i, size_along(plan, x, axis)), NULL, false);
+        x = node_remap(plan, x, axis, slice_links(plan, i, node_size_along(plan, x, axis)), NULL,
+                       false);
     }
-    expect(plan, "out", x);
+    formula_expect(plan, "out", x);
 }
 
 static void plan_slice_gradient(struct plan *plan) {
-    const char *output = find_output(plan, "x_grad") ? "x_grad" : "input_grad";
-    struct shape whole = output_shape(plan, output);
+    const char *output = plan_find_output(plan, "x_grad") ? "x_grad" : "input_grad";
+    struct shape whole = ops_output_shape(plan, output);
     struct shape part = whole;
-    struct shape axes = attr_shape(plan, "axes");
+    struct shape axes = ops_attr_shape(plan, "axes");
     struct links links[MAX_DIMS];
     for (int i = 0; i < axes.ndim; i++) {
-        int dim = wrap_dim(plan, whole.ndim, axes.sizes[i]);
+        int dim = shape_wrap_dim(plan, whole.ndim, axes.sizes[i]);
         links[i] = slice_links(plan, i, whole.sizes[dim]);
         part.sizes[dim] = links[i].outputs;
     }
-    struct node *x = reshape(plan, need(plan, "out_grad"), part);
+    struct node *x = node_reshape(plan, formula_need(plan, "out_grad"), part);
     for (int i = 0; i < axes.ndim; i++) {
-        int dim = wrap_dim(plan, whole.ndim, axes.sizes[i]);
-        x = remap(plan, x, dim, links_reversed(plan, links[i], whole.sizes[dim]), NULL, false);
+        int dim = shape_wrap_dim(plan, whole.ndim, axes.sizes[i]);
+        x = node_remap(plan, x, dim, links_reversed(plan, links[i], whole.sizes[dim]), NULL, false);
     }
-    expect(plan, output, x);
+    formula_expect(plan, output, x);
 }
 
 static void plan_transpose(struct plan *plan) {
-    expect(plan, "out", permute(plan, need(plan, "x"), attr_shape(plan, "perm")));
+    formula_expect(plan, "out",
+                   node_permute(plan, formula_need(plan, "x"), ops_attr_shape(plan, "perm")));
 }
 
 static void plan_transpose_gradient(struct plan *plan) {
-    struct shape order = attr_shape(plan, "perm");
+    struct shape order = ops_attr_shape(plan, "perm");
     struct shape inverse = order;
     for (int i = 0; i < order.ndim; i++) {
-        inverse.sizes[wrap_dim(plan, order.ndim, order.sizes[i])] = i;
+        inverse.sizes[shape_wrap_dim(plan, order.ndim, order.sizes[i])] = i;
     }
-    expect(plan, "x_grad", permute(plan, need(plan, "out_grad"), inverse));
+    formula_expect(plan, "x_grad", node_permute(plan, formula_need(plan, "out_grad"), inverse));
 }
 
 static void plan_expand(struct plan *plan) {
-    expect(plan, "out", broadcast(plan, need(plan, "x"), output_shape(plan, "out")));
+    formula_expect(plan, "out",
+                   node_broadcast(plan, formula_need(plan, "x"), ops_output_shape(plan, "out")));
 }
 
 static void plan_cast(struct plan *plan) {
-    enum dtype to = need_output(plan, "out")->dtype;
-    bool truncates = !is_inexact(to) && is_inexact(need_input(plan, "x")->dtype);
-    expect(plan, "out",
-           formula(plan, to == DTYPE_BOOL                 ? "x != 0"
-                         : truncates                      ? "trunc(real(x))"
-                         : dtype_kind(to) == KIND_COMPLEX ? "x"
-                                                          : "real(x)"));
+    enum dtype to = plan_need_output(plan, "out")->dtype;
+    bool truncates =
+        !plan_dtype_is_inexact(to) && plan_dtype_is_inexact(plan_need_input(plan, "x")->dtype);
+    formula_expect(plan, "out",
+                   formula_evaluate(plan, to == DTYPE_BOOL                 ? "x != 0"
+                                          : truncates                      ? "trunc(real(x))"
+                                          : dtype_kind(to) == KIND_COMPLEX ? "x"
+                                                                           : "real(x)"));
 }
 
 #define SLICE_HINTS "infer_flags decrease_axis"

@@ -3,37 +3,42 @@
 
 /* A vector is a row on the left and a column on the right, and is never transposed. */
 static struct node *as_matrix(struct plan *plan, const char *name, const char *flag, int new_dim) {
-    struct node *x = need(plan, name);
-    bool transposes = need_integer(plan, flag);
-    return x->shape.ndim == 1 ? unsqueeze(plan, x, new_dim)
-           : transposes       ? transpose(plan, x, -1, -2)
+    struct node *x = formula_need(plan, name);
+    bool transposes = attr_need_integer(plan, flag);
+    return x->shape.ndim == 1 ? node_unsqueeze(plan, x, new_dim)
+           : transposes       ? node_transpose(plan, x, -1, -2)
                               : x;
 }
 
 static void bind_matrices(struct plan *plan) {
-    bind(plan, "left", as_matrix(plan, "x", "transpose_x", 0));
-    bind(plan, "right", as_matrix(plan, "y", "transpose_y", 1));
+    formula_bind(plan, "left", as_matrix(plan, "x", "transpose_x", 0));
+    formula_bind(plan, "right", as_matrix(plan, "y", "transpose_y", 1));
 }
 
 /* Sums over the batch dims along which `matrix` was broadcast. */
 static void expect_matrix_gradient(struct plan *plan, const char *output, const char *matrix,
                                    const char *flag, const char *products) {
-    if (!find_output(plan, output)) {
+    if (!plan_find_output(plan, output)) {
         return;
     }
-    struct node *terms = formula(plan, products);
-    unsigned dims = broadcast_dims(terms->shape, need(plan, matrix)->shape) &
-                    dim_range(0, terms->shape.ndim - 2);
-    struct node *sums = reduce(plan, terms, terms->shape, dims, REDUCE_SUM);
-    expect(plan, output, need_integer(plan, flag) ? transpose(plan, sums, -1, -2) : sums);
+    struct node *terms = formula_evaluate(plan, products);
+    unsigned dims = ops_broadcast_dims(terms->shape, formula_need(plan, matrix)->shape) &
+                    ops_dim_range(0, terms->shape.ndim - 2);
+    struct node *sums = node_reduce(plan, terms, terms->shape, dims, REDUCE_SUM);
+    formula_expect(plan, output,
+                   attr_need_integer(plan, flag) ? node_transpose(plan, sums, -1, -2) : sums);
 }
 
 static void plan_matmul_gradient(struct plan *plan) {
     bind_matrices(plan);
-    struct node *grad = need(plan, "out_grad");
-    grad = need(plan, "y")->shape.ndim == 1 ? unsqueeze(plan, grad, grad->shape.ndim) : grad;
-    grad = need(plan, "x")->shape.ndim == 1 ? unsqueeze(plan, grad, grad->shape.ndim - 1) : grad;
-    bind(plan, "grad", grad);
+    struct node *grad = formula_need(plan, "out_grad");
+    if (formula_need(plan, "y")->shape.ndim == 1) {
+        grad = node_unsqueeze(plan, grad, grad->shape.ndim);
+    }
+    if (formula_need(plan, "x")->shape.ndim == 1) {
+        grad = node_unsqueeze(plan, grad, grad->shape.ndim - 1);
+    }
+    formula_bind(plan, "grad", grad);
     expect_matrix_gradient(plan, "x_grad", "left", "transpose_x", "grad @ conj(transposed(right))");
     expect_matrix_gradient(plan, "y_grad", "right", "transpose_y", "conj(transposed(left)) @ grad");
 }
@@ -50,11 +55,12 @@ static struct node *move_channels(struct plan *plan, struct node *x, bool to_fro
     for (int dim = 1; dim < ndim; dim++) {
         order.sizes[dim] = 1 + (dim - 1 + (to_front ? ndim - 2 : 1)) % (ndim - 1);
     }
-    return has_channels_last(plan) ? permute(plan, x, order) : x;
+    return has_channels_last(plan) ? node_permute(plan, x, order) : x;
 }
 
 /* `paddings` has one number for each dim, or two. */
-static int64_t padding_before(struct plan *plan, const struct window *window, int i, int dims) {
+static int64_t padding_before(struct plan *plan, const struct window_axis *window, int i,
+                              int dims) {
     const char *algorithm = attr_text(plan, "padding_algorithm", "EXPLICIT");
     int64_t listed =
         attr_item(plan, "paddings", attr_length(plan, "paddings") > dims ? 2 * i : i, 0);
@@ -65,10 +71,10 @@ static int64_t padding_before(struct plan *plan, const struct window *window, in
 }
 
 static struct windows read_windows(struct plan *plan, struct shape input, struct shape output) {
-    struct shape filter = need(plan, "filter")->shape;
+    struct shape filter = formula_need(plan, "filter")->shape;
     int dims = filter.ndim - 2;
     bool same = strcmp(attr_text(plan, "padding_algorithm", ""), "SAME") == 0;
-    struct windows windows = windows_between(plan, input, output, dims);
+    struct windows windows = window_between(plan, input, output, dims);
     for (int i = 0; i < dims; i++) {
         int64_t dilation = attr_item(plan, "dilations", i, 1);
         windows.along[i].kernel = filter.sizes[2 + i];
@@ -80,56 +86,60 @@ static struct windows read_windows(struct plan *plan, struct shape input, struct
 }
 
 static void plan_convolution(struct plan *plan) {
-    struct node *input = move_channels(plan, need(plan, "input"), true);
+    struct node *input = move_channels(plan, formula_need(plan, "input"), true);
     struct windows windows = read_windows(
-        plan, input->shape, move_channels(plan, output_node(plan, "out"), true)->shape);
-    struct node *sums =
-        convolve(plan, &windows, need_integer(plan, "groups"), input, need(plan, "filter"));
-    expect(plan, "out", move_channels(plan, reshape(plan, sums, windows.output), false));
+        plan, input->shape, move_channels(plan, ops_output_node(plan, "out"), true)->shape);
+    struct node *sums = window_convolve(plan, &windows, attr_need_integer(plan, "groups"), input,
+                                        formula_need(plan, "filter"));
+    formula_expect(plan, "out",
+                   move_channels(plan, node_reshape(plan, sums, windows.output), false));
 }
 
 static void plan_convolution_gradient(struct plan *plan) {
-    struct node *input = move_channels(plan, need(plan, "input"), true);
-    struct node *grad = move_channels(plan, need(plan, "out_grad"), true);
+    struct node *input = move_channels(plan, formula_need(plan, "input"), true);
+    struct node *grad = move_channels(plan, formula_need(plan, "out_grad"), true);
     struct windows windows = read_windows(plan, input->shape, grad->shape);
-    int64_t groups = need_integer(plan, "groups");
-    if (find_output(plan, "input_grad")) {
-        struct node *sums = convolve_back(plan, &windows, groups, grad, need(plan, "filter"));
-        expect(plan, "input_grad", move_channels(plan, reshape(plan, sums, input->shape), false));
+    int64_t groups = attr_need_integer(plan, "groups");
+    if (plan_find_output(plan, "input_grad")) {
+        struct node *sums =
+            window_convolve_back(plan, &windows, groups, grad, formula_need(plan, "filter"));
+        formula_expect(plan, "input_grad",
+                       move_channels(plan, node_reshape(plan, sums, input->shape), false));
     }
-    if (find_output(plan, "filter_grad")) {
-        expect(plan, "filter_grad", convolve_weights(plan, &windows, groups, input, grad));
+    if (plan_find_output(plan, "filter_grad")) {
+        formula_expect(plan, "filter_grad",
+                       window_convolve_weights(plan, &windows, groups, input, grad));
     }
 }
 
 static void frame_rows(struct plan *plan) {
-    struct shape shape = need(plan, "x")->shape;
-    int first = wrap_dim(plan, shape.ndim, need_integer(plan, "begin_norm_axis"));
+    struct shape shape = formula_need(plan, "x")->shape;
+    int first = shape_wrap_dim(plan, shape.ndim, attr_need_integer(plan, "begin_norm_axis"));
     int64_t rows = shape_span(shape, 0, first);
     int64_t columns = shape_span(shape, first, shape.ndim);
-    bind_reshaped(plan, SHAPE(rows, columns), NAMES("x", "out_grad"));
-    bind_reshaped(plan, SHAPE(columns), NAMES("scale", "bias"));
-    bind_reshaped(plan, SHAPE(rows, 1), NAMES("mean", "variance"));
-    set_frame(plan, need(plan, "x"), 1U << 1);
-    plan->draft.shared = 1U << 0;
+    ops_bind_reshaped(plan, SHAPE(rows, columns), NAMES("x", "out_grad"));
+    ops_bind_reshaped(plan, SHAPE(columns), NAMES("scale", "bias"));
+    ops_bind_reshaped(plan, SHAPE(rows, 1), NAMES("mean", "variance"));
+    formula_set_frame(plan, formula_need(plan, "x"), 1U << 1);
+    plan->state.shared = 1U << 0;
 }
 
 /* [batch, group, channel, place], or with the places second. */
 static void frame_groups(struct plan *plan) {
-    struct node *x = need(plan, "x");
+    struct node *x = formula_need(plan, "x");
     bool last = has_channels_last(plan);
-    int64_t batch = size_along(plan, x, 0);
-    int64_t groups = need_integer(plan, "groups");
-    int64_t channels = groups > 0 ? size_along(plan, x, last ? -1 : 1) / groups : 0;
-    bind_reshaped(plan,
-                  last ? SHAPE(batch, -1, groups, channels) : SHAPE(batch, groups, channels, -1),
-                  NAMES("x", "y", "y_grad"));
-    bind_reshaped(plan, last ? SHAPE(groups, channels) : SHAPE(groups, channels, 1),
-                  NAMES("scale", "bias"));
-    bind_reshaped(plan, last ? SHAPE(batch, 1, groups, 1) : SHAPE(batch, groups, 1, 1),
-                  NAMES("mean", "variance"));
-    set_frame(plan, need(plan, "x"), 1U << 3 | 1U << (last ? 1 : 2));
-    plan->draft.shared = 1U << 0 | 1U << (last ? 1 : 3);
+    int64_t batch = node_size_along(plan, x, 0);
+    int64_t groups = attr_need_integer(plan, "groups");
+    int64_t channels = groups > 0 ? node_size_along(plan, x, last ? -1 : 1) / groups : 0;
+    ops_bind_reshaped(
+        plan, last ? SHAPE(batch, -1, groups, channels) : SHAPE(batch, groups, channels, -1),
+        NAMES("x", "y", "y_grad"));
+    ops_bind_reshaped(plan, last ? SHAPE(groups, channels) : SHAPE(groups, channels, 1),
+                      NAMES("scale", "bias"));
+    ops_bind_reshaped(plan, last ? SHAPE(batch, 1, groups, 1) : SHAPE(batch, groups, 1, 1),
+                      NAMES("mean", "variance"));
+    formula_set_frame(plan, formula_need(plan, "x"), 1U << 3 | 1U << (last ? 1 : 2));
+    plan->state.shared = 1U << 0 | 1U << (last ? 1 : 3);
 }
 
 #define NORMALIZED                                                                                 \
@@ -155,4 +165,4 @@ static const struct op_row rows[] = {
      "xhat = within(centred(x, mean) * r, 4 * size); " GRADIENTS},
 };
 
-const struct op_group paddle_nn_ops = {"Layers", ROWS(rows), .start = stepwise};
+const struct op_group paddle_nn_ops = {"Layers", ROWS(rows), .start = ops_round_each_step};

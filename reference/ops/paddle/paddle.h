@@ -6,14 +6,14 @@
 
 /* Expects the value of an op's `out`, or of a gradient's `x_grad`. */
 static inline void paddle_finish(struct plan *plan, struct node *value) {
-    expect(plan, find_output(plan, "out") ? "out" : "x_grad", value);
+    formula_expect(plan, plan_find_output(plan, "out") ? "out" : "x_grad", value);
 }
 
 /* Eigen's exp stops at a subnormal number instead of zero, which `within(..., underflow)` allows.
  */
 static inline void paddle_bind_underflow(struct plan *plan) {
-    struct precision precision = precision_of(plan->draft.working);
-    bind(plan, "underflow", number_node(plan, precision.floor / precision.unit));
+    struct precision precision = plan_dtype_precision(plan->state.working);
+    formula_bind(plan, "underflow", node_number(plan, precision.floor / precision.unit));
 }
 
 #endif

@@ -3,27 +3,30 @@
 
 /* A gradient has its input only as the shape of its own output. */
 static void frame_axes(struct plan *plan) {
-    struct node *frame =
-        find_output(plan, "x_grad") ? output_node(plan, "x_grad") : need(plan, "x");
+    struct node *frame = plan_find_output(plan, "x_grad") ? ops_output_node(plan, "x_grad")
+                                                          : formula_need(plan, "x");
     int ndim = frame->shape.ndim;
-    unsigned dims = attr_dims(plan, "axis", ndim);
+    unsigned dims = ops_attr_dims(plan, "axis", ndim);
     bool all = attr_integer(plan, "reduce_all", 0) | attr_integer(plan, "flatten", 0);
-    set_frame(plan, frame, all ? dim_range(0, ndim) : dims);
-    stepwise(plan);
+    formula_set_frame(plan, frame, all ? ops_dim_range(0, ndim) : dims);
+    ops_round_each_step(plan);
 }
 
-static void convert_first(struct plan *plan) { bind_converted(plan, "x", "out"); }
+static void convert_first(struct plan *plan) { ops_bind_converted(plan, "x", "out"); }
 
 static void restore_axes(struct plan *plan) {
-    struct shape shape = plan->draft.frame->shape;
+    struct shape shape = plan->state.frame->shape;
     for (int dim = 0; dim < shape.ndim; dim++) {
-        shape.sizes[dim] = plan->draft.reduced >> dim & 1 ? 1 : shape.sizes[dim];
+        if (plan->state.reduced >> dim & 1) {
+            shape.sizes[dim] = 1;
+        }
     }
     for (const char *const *name = NAMES("out", "out_grad"); *name; name++) {
-        struct node *reduced = lookup(plan, *name);
-        bind(plan, *name, reduced ? reshape(plan, reduced, shape) : NULL);
+        struct node *reduced = formula_lookup(plan, *name);
+        formula_bind(plan, *name, reduced ? node_reshape(plan, reduced, shape) : NULL);
     }
-    bind(plan, "out_grad", broadcast(plan, need(plan, "out_grad"), plan->draft.frame->shape));
+    formula_bind(plan, "out_grad",
+                 node_broadcast(plan, formula_need(plan, "out_grad"), plan->state.frame->shape));
 }
 
 static const struct op_row rows[] = {
@@ -33,19 +36,22 @@ static const struct op_row rows[] = {
     {"mean_grad mean_all_grad", restore_axes, "out_grad / count", .ignored = "x"},
     {"argmax", NULL, "argmax(x)", .ignored = "keepdims"},
     {"argmin", NULL, "argmin(x)", .ignored = "keepdims"},
-    {"logsumexp", approximate, "logsumexp(x)"},
+    {"logsumexp", ops_allow_approximations, "logsumexp(x)"},
     {"logsumexp_grad", restore_axes, "out_grad * within(exp(x - out), underflow)"},
     /* The CPU kernels clip the exponent at -64, which adds up to exp(-64) to each element. */
-    {"softmax", approximate, "e = exp(shifted(x)); within(e, 1.7e-28 / unit) / sum(e)"},
+    {"softmax", ops_allow_approximations,
+     "e = exp(shifted(x)); within(e, 1.7e-28 / unit) / sum(e)"},
     {"softmax_grad", NULL, "out * (out_grad - sum(out_grad * out))"},
-    {"log_softmax", approximate, "log_softmax(x)"},
-    {"log_softmax_grad", approximate, "out_grad - within(exp(out), underflow) * sum(out_grad)"},
+    {"log_softmax", ops_allow_approximations, "log_softmax(x)"},
+    {"log_softmax_grad", ops_allow_approximations,
+     "out_grad - within(exp(out), underflow) * sum(out_grad)"},
 };
 
 static void start_reduction(struct plan *plan) {
     frame_axes(plan);
     paddle_bind_underflow(plan);
-    bind(plan, "unit", number_node(plan, plan->draft.working == DTYPE_FLOAT64 ? 0x1p-53 : 0x1p-24));
+    formula_bind(plan, "unit",
+                 node_number(plan, plan->state.working == DTYPE_FLOAT64 ? 0x1p-53 : 0x1p-24));
 }
 
 const struct op_group paddle_reduction_ops = {"Reductions and softmaxes", ROWS(rows),

@@ -1,35 +1,38 @@
 #include "reference/ops/common.h"
 
 static void split_halves(struct plan *plan) {
-    struct node *x = need(plan, "self");
-    int64_t dim = need_integer(plan, "dim");
-    bind(plan, "first", chunk(plan, x, dim, 0, 2));
-    bind(plan, "gate", chunk(plan, x, dim, 1, 2));
-    stepwise(plan);
+    struct node *x = formula_need(plan, "self");
+    int64_t dim = attr_need_integer(plan, "dim");
+    formula_bind(plan, "first", node_chunk(plan, x, dim, 0, 2));
+    formula_bind(plan, "gate", node_chunk(plan, x, dim, 1, 2));
+    ops_round_each_step(plan);
 }
 
 static void plan_glu_backward(struct plan *plan) {
     split_halves(plan);
     struct node *halves[2] = {
-        formula(plan, "grad_output * sigmoid(gate)"),
-        formula(plan, "s = sigmoid(gate); grad_output * first * s * (1 - s)")};
-    expect(plan, "result", concatenate(plan, halves, 2, need_integer(plan, "dim")));
+        formula_evaluate(plan, "grad_output * sigmoid(gate)"),
+        formula_evaluate(plan, "s = sigmoid(gate); grad_output * first * s * (1 - s)")};
+    formula_expect(plan, "result",
+                   node_concatenate(plan, halves, 2, attr_need_integer(plan, "dim")));
 }
 
 /* The weight has one element, or one for each channel, or is already shaped to broadcast. */
 static void frame_slopes(struct plan *plan) {
-    struct node *x = need(plan, "self");
-    struct node *weight = need(plan, "weight");
+    struct node *x = formula_need(plan, "self");
+    struct node *weight = formula_need(plan, "weight");
     int ndim = x->shape.ndim;
-    if (!name_has(plan, "_kernel")) {
-        weight = lay_along(plan, weight, ndim, ndim > 1);
-        bind(plan, "weight", weight);
+    if (!ops_name_has(plan, "_kernel")) {
+        weight = node_lay_along(plan, weight, ndim, ndim > 1 ? 1 : 0);
+        formula_bind(plan, "weight", weight);
     }
-    set_frame(plan, x, 0);
+    formula_set_frame(plan, x, 0);
     for (int dim = 0; dim < ndim && weight->shape.ndim == ndim; dim++) {
-        plan->draft.shared |= (unsigned)(weight->shape.sizes[dim] == 1) << dim;
+        if (weight->shape.sizes[dim] == 1) {
+            plan->state.shared |= 1U << dim;
+        }
     }
-    stepwise(plan);
+    ops_round_each_step(plan);
 }
 
 static const struct op_row rows[] = {
@@ -50,34 +53,37 @@ static const struct op_row rows[] = {
     {"_prelu_kernel_backward", NULL,
      "result0 := where(self > 0, grad_output, grad_output * weight); "
      "result1 := where(self > 0, 0, grad_output * self)"},
-    {"elu", stepwise, "scale * where(self > 0, self, alpha * (exp(self * input_scale) - 1))"},
-    {"celu", stepwise, "where(self > 0, self, alpha * (exp(self / alpha) - 1))"},
-    {"elu_backward", stepwise,
+    {"elu", ops_round_each_step,
+     "scale * where(self > 0, self, alpha * (exp(self * input_scale) - 1))"},
+    {"celu", ops_round_each_step, "where(self > 0, self, alpha * (exp(self / alpha) - 1))"},
+    {"elu_backward", ops_round_each_step,
      "x = self_or_result; grad_output * where(unless_nan(x > 0, x), scale, input_scale * "
      "where(is_result, x + alpha * scale, alpha * scale * exp(x * input_scale)))"},
     {"sigmoid", NULL, "sigmoid(self)"},
-    {"sigmoid_backward", stepwise, "grad_output * conj((1 - output) * output)"},
+    {"sigmoid_backward", ops_round_each_step, "grad_output * conj((1 - output) * output)"},
     {"tanh", NULL, "tanh(self)"},
-    {"tanh_backward", stepwise, "grad_output * conj(1 - output * output)"},
+    {"tanh_backward", ops_round_each_step, "grad_output * conj(1 - output * output)"},
     {"gelu", NULL, "self * cdf(self)", "approximate=none|null"},
-    {"gelu", stepwise, "gelu_tanh(self)", "approximate=tanh"},
-    {"gelu_backward", approximate, "grad_output * (cdf(self) + self * pdf(self))",
+    {"gelu", ops_round_each_step, "gelu_tanh(self)", "approximate=tanh"},
+    {"gelu_backward", ops_allow_approximations, "grad_output * (cdf(self) + self * pdf(self))",
      "approximate=none|null"},
-    {"gelu_backward", stepwise, "grad_output * gelu_tanh_slope(self)", "approximate=tanh"},
-    {"silu", stepwise, "self * sigmoid(self)"},
-    {"silu_backward", stepwise, "grad_output * silu_slope(self)"},
-    {"mish", stepwise, "self * tanh(softplus(self))"},
-    {"mish_backward", stepwise, "grad_output * mish_slope(self)"},
-    {"softplus", stepwise, "where(self * beta > threshold, self, softplus(self * beta) / beta)"},
-    {"softplus_backward", stepwise,
+    {"gelu_backward", ops_round_each_step, "grad_output * gelu_tanh_slope(self)",
+     "approximate=tanh"},
+    {"silu", ops_round_each_step, "self * sigmoid(self)"},
+    {"silu_backward", ops_round_each_step, "grad_output * silu_slope(self)"},
+    {"mish", ops_round_each_step, "self * tanh(softplus(self))"},
+    {"mish_backward", ops_round_each_step, "grad_output * mish_slope(self)"},
+    {"softplus", ops_round_each_step,
+     "where(self * beta > threshold, self, softplus(self * beta) / beta)"},
+    {"softplus_backward", ops_round_each_step,
      "grad_output * where(self * beta > threshold, 1, sigmoid(self * beta))"},
     {"log_sigmoid_forward", NULL, "-softplus(-self)", .ignored = "buffer"},
-    {"log_sigmoid_backward", stepwise, "grad_output * within(sigmoid(-self), 4 * (self < 0))",
-     .ignored = "buffer"},
-    {"hardsigmoid", stepwise, "clamp(self + 3, 0, 6) / 6"},
+    {"log_sigmoid_backward", ops_round_each_step,
+     "grad_output * within(sigmoid(-self), 4 * (self < 0))", .ignored = "buffer"},
+    {"hardsigmoid", ops_round_each_step, "clamp(self + 3, 0, 6) / 6"},
     {"hardsigmoid_backward", NULL,
      "where(unless_nan((self > -3) * (self < 3), self), grad_output / 6, 0)"},
-    {"hardswish", stepwise, "self * clamp(self + 3, 0, 6) / 6"},
+    {"hardswish", ops_round_each_step, "self * clamp(self + 3, 0, 6) / 6"},
     /* Versions differ on which side the corners at -3 and 3 belong to. */
     {"hardswish_backward", NULL,
      "x = within(self, 1); "
@@ -88,7 +94,8 @@ static const struct op_row rows[] = {
      "where(unless_nan(abs(self) <= typed(lambd), self), 0, grad_output ? grad_out)"},
     {"glu", split_halves, "first * sigmoid(gate)"},
     {"glu_backward", plan_glu_backward},
-    {"native_dropout_backward", stepwise, "grad_output * mask * scale"},
+    {"native_dropout_backward", ops_round_each_step, "grad_output * mask * scale"},
 };
 
-const struct op_group torch_activation_ops = {"Activations", ROWS(rows), .start = promote_operands};
+const struct op_group torch_activation_ops = {"Activations", ROWS(rows),
+                                              .start = ops_promote_operands};

@@ -6,15 +6,15 @@ static void bind_largest(struct plan *plan) {
                                                       [DTYPE_BFLOAT16] = 0x1.FEp127,
                                                       [DTYPE_FLOAT32] = 0x1.FFFFFEp127,
                                                       [DTYPE_FLOAT64] = 0x1.FFFFFFFFFFFFFp1023};
-    if (dtype_kind(need_output(plan, "result")->dtype) == KIND_COMPLEX) {
-        refuse_complex(plan);
+    if (dtype_kind(plan_need_output(plan, "result")->dtype) == KIND_COMPLEX) {
+        plan_unsupported_complex(plan);
     }
-    bind(plan, "largest", number_node(plan, largest[plan->draft.narrowest]));
+    formula_bind(plan, "largest", node_number(plan, largest[plan->state.narrowest]));
 }
 
 static void bind_all_bits(struct plan *plan) {
-    bool is_bool = need_input(plan, "self")->dtype == DTYPE_BOOL;
-    bind(plan, "all_bits", integer_node(plan, is_bool ? 1 : -1));
+    bool is_bool = plan_need_input(plan, "self")->dtype == DTYPE_BOOL;
+    formula_bind(plan, "all_bits", node_integer(plan, is_bool ? 1 : -1));
 }
 
 /* Kernels multiply for small powers, and take roots for halves, which differs at -0 and -inf. */
@@ -27,34 +27,34 @@ static void bind_power(struct plan *plan) {
                      {2, "self * self"},
                      {3, "self * self * self"},
                      {-2, "1 / (self * self)"}};
-    stepwise(plan);
-    const json_t *exponent = find_attr(plan, "exponent");
+    ops_round_each_step(plan);
+    const json_t *exponent = plan_find_attr(plan, "exponent");
     for (int64_t i = 0; json_is_number(exponent) && i < COUNT_OF(shortcuts); i++) {
         if (json_number_value(exponent) == shortcuts[i].exponent) {
-            bind(plan, "power", formula(plan, shortcuts[i].formula));
+            formula_bind(plan, "power", formula_evaluate(plan, shortcuts[i].formula));
             return;
         }
     }
-    bind(plan, "power", formula(plan, "pow(self, exponent)"));
+    formula_bind(plan, "power", formula_evaluate(plan, "pow(self, exponent)"));
 }
 
 static const struct op_row rows[] = {
-    {"add", stepwise, "self + (alpha ? 1) * other"},
-    {"sub", stepwise, "self - (alpha ? 1) * other"},
-    {"rsub", stepwise, "other - (alpha ? 1) * self"},
+    {"add", ops_round_each_step, "self + (alpha ? 1) * other"},
+    {"sub", ops_round_each_step, "self - (alpha ? 1) * other"},
+    {"rsub", ops_round_each_step, "other - (alpha ? 1) * self"},
     {"mul", NULL, "self * other"},
     {"div", NULL, "self / other", "rounding_mode=null"},
-    {"div", stepwise,
+    {"div", ops_round_each_step,
      "x = typed(self); y = typed(other); q = x / y; "
      "where(fmod(x, y) == 0, round(q), trunc(q))",
      "rounding_mode=trunc"},
-    {"div floor_divide", stepwise, "floor_divide(typed(self), typed(other))",
+    {"div floor_divide", ops_round_each_step, "floor_divide(typed(self), typed(other))",
      "rounding_mode=floor|null"},
     {"fmod", NULL, "fmod(typed(self), typed(other))"},
-    {"remainder", stepwise, "remainder(typed(self), typed(other))"},
-    {"addcmul", stepwise, "self + value * tensor1 * tensor2"},
-    {"addcdiv", stepwise, "self + value * tensor1 / tensor2"},
-    {"lerp", stepwise, "lerp(self, end, weight)"},
+    {"remainder", ops_round_each_step, "remainder(typed(self), typed(other))"},
+    {"addcmul", ops_round_each_step, "self + value * tensor1 * tensor2"},
+    {"addcdiv", ops_round_each_step, "self + value * tensor1 / tensor2"},
+    {"lerp", ops_round_each_step, "lerp(self, end, weight)"},
     {"pow", bind_power, "power"},
     {"neg", NULL, "-self"},
     {"abs", NULL, "abs(self)"},
@@ -67,10 +67,10 @@ static const struct op_row rows[] = {
     {"ceil", NULL, "ceil(self)"},
     {"trunc", NULL, "trunc(self)"},
     {"round", NULL, "round(self)", "decimals=null|0"},
-    {"round", stepwise, "p = pow(10.0, decimals); round(self * p) / p"},
+    {"round", ops_round_each_step, "p = pow(10.0, decimals); round(self * p) / p"},
     {"frac", NULL, "self - trunc(self)"},
     {"sqrt", NULL, "sqrt(self)"},
-    {"rsqrt", stepwise, "rsqrt(self)"},
+    {"rsqrt", ops_round_each_step, "rsqrt(self)"},
     {"exp", NULL, "exp(self)"},
     {"exp2", NULL, "exp2(self)"},
     {"expm1", NULL, "expm1(self)"},
@@ -78,13 +78,14 @@ static const struct op_row rows[] = {
     {"log2", NULL, "log2(self)"},
     {"log10", NULL, "log10(self)"},
     {"log1p", NULL, "log1p(self)"},
-    {"xlogy", stepwise, "xlogy(self, other)"},
+    {"xlogy", ops_round_each_step, "xlogy(self, other)"},
     /* Some kernels take the logarithm of a rounded 1 + exp(). */
-    {"logaddexp", stepwise,
+    {"logaddexp", ops_round_each_step,
      "where((self == other) * (abs(self) == INF), self, "
      "max(self, other) + within(log1p(exp(-abs(self - other))), 2))"},
-    {"logit", stepwise, "log(self / (1 - self))", "eps=null"},
-    {"logit", stepwise, "x = where(self < eps, eps, min(self, 1 - eps)); log(x / (1 - x))"},
+    {"logit", ops_round_each_step, "log(self / (1 - self))", "eps=null"},
+    {"logit", ops_round_each_step,
+     "x = where(self < eps, eps, min(self, 1 - eps)); log(x / (1 - x))"},
     {"sin", NULL, "sin(self)"},
     {"cos", NULL, "cos(self)"},
     {"tan", NULL, "tan(self)"},
@@ -137,4 +138,4 @@ static const struct op_row rows[] = {
 };
 
 const struct op_group torch_arithmetic_ops = {"Element-wise arithmetic", ROWS(rows),
-                                              .start = promote_operands};
+                                              .start = ops_promote_operands};

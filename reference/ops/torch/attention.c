@@ -5,55 +5,57 @@ enum { BATCH, KEY_HEAD, SHARING_HEAD, QUERY, KEY };
 /* From [batch, head, ...] to [batch, key head, the query heads that share it, ...]. */
 static struct node *group_heads(struct plan *plan, struct node *x, int64_t key_heads) {
     while (x->shape.ndim < 4) {
-        x = unsqueeze(plan, x, 0);
+        x = node_unsqueeze(plan, x, 0);
     }
     const int64_t *sizes = x->shape.sizes;
-    return reshape(plan, x, SHAPE(sizes[0], sizes[1] == 1 ? 1 : key_heads, -1, sizes[2], sizes[3]));
+    return node_reshape(plan, x,
+                        SHAPE(sizes[0], sizes[1] == 1 ? 1 : key_heads, -1, sizes[2], sizes[3]));
 }
 
 /* Binds `scores`, scaled and masked, and frames their rows. */
 static void frame_scores(struct plan *plan) {
-    int64_t key_heads = size_along(plan, need(plan, "key"), -3);
-    if (lookup(plan, "logsumexp")) {
-        bind(plan, "logsumexp", formula(plan, "column(logsumexp)"));
+    int64_t key_heads = node_size_along(plan, formula_need(plan, "key"), -3);
+    if (formula_lookup(plan, "logsumexp")) {
+        formula_bind(plan, "logsumexp", formula_evaluate(plan, "column(logsumexp)"));
     }
     for (const char *const *name = NAMES("query", "key", "value", "attn_mask", "attn_bias",
                                          "grad_out", "out", "logsumexp");
          *name; name++) {
-        struct node *x = lookup(plan, *name);
-        bind(plan, *name, x ? group_heads(plan, x, key_heads) : NULL);
+        struct node *x = formula_lookup(plan, *name);
+        formula_bind(plan, *name, x ? group_heads(plan, x, key_heads) : NULL);
     }
-    double width = (double)size_along(plan, need(plan, "query"), -1);
-    bind(plan, "scale", number_node(plan, attr_number(plan, "scale", 1 / sqrt(width))));
-    approximate(plan);
+    double width = (double)node_size_along(plan, formula_need(plan, "query"), -1);
+    formula_bind(plan, "scale", node_number(plan, attr_number(plan, "scale", 1 / sqrt(width))));
+    ops_allow_approximations(plan);
     struct node *scores =
-        formula(plan, "(query @ transposed(key)) * scale + (attn_mask ? attn_bias ? 0)");
+        formula_evaluate(plan, "(query @ transposed(key)) * scale + (attn_mask ? attn_bias ? 0)");
     if (attr_integer(plan, "is_causal", 0)) {
         scores = EVALUATE(plan, "where(b <= c, a, -INF)", scores,
-                          indices_along(plan, scores->shape, KEY),
-                          indices_along(plan, scores->shape, QUERY));
+                          node_indices_along(plan, scores->shape, KEY),
+                          node_indices_along(plan, scores->shape, QUERY));
     }
-    bind(plan, "scores", scores);
-    set_frame(plan, scores, 1U << KEY);
+    formula_bind(plan, "scores", scores);
+    formula_set_frame(plan, scores, 1U << KEY);
 }
 
 static void plan_forward(struct plan *plan) {
     frame_scores(plan);
-    formula(plan, "blind = amax(scores) == -INF; "
-                  "result0 := where(blind, 0, narrow(softmax(scores)) @ value)");
+    formula_evaluate(plan, "blind = amax(scores) == -INF; "
+                           "result0 := where(blind, 0, narrow(softmax(scores)) @ value)");
 }
 
 static void expect_summed_over_heads(struct plan *plan, const char *output, const char *text) {
-    struct node *x = formula(plan, text);
-    expect(plan, output, reduce(plan, x, x->shape, 1U << SHARING_HEAD, REDUCE_SUM));
+    struct node *x = formula_evaluate(plan, text);
+    formula_expect(plan, output, node_reduce(plan, x, x->shape, 1U << SHARING_HEAD, REDUCE_SUM));
 }
 
 static void plan_backward(struct plan *plan) {
     frame_scores(plan);
-    set_frame(plan, need(plan, "out"), 1U << KEY);
-    formula(plan, "p = exp(scores - logsumexp); "
-                  "ds = narrow(p * (grad_out @ transposed(value) - sum(narrow(grad_out * out)))); "
-                  "result0 := (ds @ key) * scale");
+    formula_set_frame(plan, formula_need(plan, "out"), 1U << KEY);
+    formula_evaluate(
+        plan, "p = exp(scores - logsumexp); "
+              "ds = narrow(p * (grad_out @ transposed(value) - sum(narrow(grad_out * out)))); "
+              "result0 := (ds @ key) * scale");
     expect_summed_over_heads(plan, "result1", "narrow((transposed(ds) @ query) * scale)");
     expect_summed_over_heads(plan, "result2", "narrow(transposed(narrow(p)) @ grad_out)");
 }
@@ -61,27 +63,29 @@ static void plan_backward(struct plan *plan) {
 /* From [batch, token, width] to [batch, head, token, the head's width], by one third of the
  * weights. */
 static struct node *project_heads(struct plan *plan, const char *name, int third) {
-    struct node *x = EVALUATE(plan, "narrow(narrow(a @ transposed(b)) + c)", need(plan, name),
-                              chunk(plan, need(plan, "qkv_weight"), 0, third, 3),
-                              chunk(plan, need(plan, "qkv_bias"), 0, third, 3));
-    struct shape heads =
-        SHAPE(size_along(plan, x, 0), size_along(plan, x, 1), need_integer(plan, "num_head"), -1);
-    return transpose(plan, reshape(plan, x, heads), 1, 2);
+    struct node *x =
+        EVALUATE(plan, "narrow(narrow(a @ transposed(b)) + c)", formula_need(plan, name),
+                 node_chunk(plan, formula_need(plan, "qkv_weight"), 0, third, 3),
+                 node_chunk(plan, formula_need(plan, "qkv_bias"), 0, third, 3));
+    struct shape heads = SHAPE(node_size_along(plan, x, 0), node_size_along(plan, x, 1),
+                               attr_need_integer(plan, "num_head"), -1);
+    return node_transpose(plan, node_reshape(plan, x, heads), 1, 2);
 }
 
 /* Three products in a row: added in the worst case, their errors would leave no useful bound. */
 static void plan_multi_head(struct plan *plan) {
-    plan->draft.independent = true;
+    plan->state.independent = true;
     struct node *query = project_heads(plan, "query", 0);
     struct node *scores = EVALUATE(
         plan, "narrow(narrow(a * c) @ transposed(b))", query, project_heads(plan, "key", 1),
-        number_node(plan, 1 / sqrt((double)size_along(plan, query, -1))));
-    set_frame(plan, scores, 1U << 3);
-    bind(plan, "p", EVALUATE(plan, "narrow(softmax(a))", scores));
+        node_number(plan, 1 / sqrt((double)node_size_along(plan, query, -1))));
+    formula_set_frame(plan, scores, 1U << 3);
+    formula_bind(plan, "p", EVALUATE(plan, "narrow(softmax(a))", scores));
     struct node *heads = EVALUATE(plan, "narrow(p @ a)", project_heads(plan, "value", 2));
-    EVALUATE(plan, "result0 := narrow(a @ transposed(proj_weight)) + proj_bias",
-             reshape(plan, transpose(plan, heads, 1, 2), need(plan, "query")->shape));
-    set_frame(plan, scores, need_integer(plan, "average_attn_weights") ? 1U << 1 : 0);
+    EVALUATE(
+        plan, "result0 := narrow(a @ transposed(proj_weight)) + proj_bias",
+        node_reshape(plan, node_transpose(plan, heads, 1, 2), formula_need(plan, "query")->shape));
+    formula_set_frame(plan, scores, attr_need_integer(plan, "average_attn_weights") ? 1U << 1 : 0);
 }
 
 static const struct op_row rows[] = {

@@ -1,32 +1,33 @@
 #include "reference/ops/common.h"
 
 static void bind_place(struct plan *plan) {
-    promote_operands(plan);
-    stepwise(plan);
-    bind(plan, "place", positions(plan, output_shape(plan, "result")));
+    ops_promote_operands(plan);
+    ops_round_each_step(plan);
+    formula_bind(plan, "place", node_positions(plan, ops_output_shape(plan, "result")));
 }
 
 /* Into integers, kernels differ on whether the ends or the steps are truncated first. */
 static void bind_place_of_fractions(struct plan *plan) {
-    if (!is_inexact(need_output(plan, "result")->dtype)) {
-        refuse_integer_rounding(plan);
+    if (!plan_dtype_is_inexact(plan_need_output(plan, "result")->dtype)) {
+        plan_unsupported_rounding(plan);
     }
     bind_place(plan);
 }
 
 static void bind_place_of_range(struct plan *plan) {
-    require_whole_attrs(plan, "result", NAMES("start", "step"));
+    ops_require_whole_attrs(plan, "result", NAMES("start", "step"));
     bind_place(plan);
-    if (!is_inexact(need_output(plan, "result")->dtype)) {
-        bind(plan, "start", integer_node(plan, attr_number(plan, "start", 0)));
-        bind(plan, "step", integer_node(plan, attr_number(plan, "step", 1)));
+    if (!plan_dtype_is_inexact(plan_need_output(plan, "result")->dtype)) {
+        formula_bind(plan, "start", node_integer(plan, attr_number(plan, "start", 0)));
+        formula_bind(plan, "step", node_integer(plan, attr_number(plan, "step", 1)));
     }
 }
 
 static void bind_diagonal(struct plan *plan) {
-    struct shape shape = output_shape(plan, "result");
-    bind(plan, "above",
-         EVALUATE(plan, "a - b", indices_along(plan, shape, -1), indices_along(plan, shape, -2)));
+    struct shape shape = ops_output_shape(plan, "result");
+    formula_bind(plan, "above",
+                 EVALUATE(plan, "a - b", node_indices_along(plan, shape, -1),
+                          node_indices_along(plan, shape, -2)));
 }
 
 static const struct op_row rows[] = {

@@ -2,23 +2,23 @@
 
 static double read_scale(struct plan *plan, int dims, int dim) {
     static const char *const names[] = {"scales_d", "scales_h", "scales_w"};
-    const json_t *factors = find_attr(plan, "scale_factors");
+    const json_t *factors = plan_find_attr(plan, "scale_factors");
     return factors ? json_number_value(json_array_get(factors, dim))
                    : attr_number(plan, dims == 1 ? "scales" : names[3 - dims + dim], 0);
 }
 
 static void plan_resize(struct plan *plan) {
-    bool backward = name_has(plan, "backward");
-    struct node *x = formula(plan, backward ? "grad_output" : "self ? input");
-    struct shape result = output_shape(plan, "result");
-    struct windows sizes = windows_between(plan, backward ? result : x->shape,
-                                           backward ? x->shape : result, dims_in_name(plan));
-    enum interpolation kind = name_has(plan, "exact")     ? NEAREST
-                              : name_has(plan, "nearest") ? NEAREST_BELOW
-                              : name_has(plan, "cubic")   ? CUBIC
-                                                          : LINEAR;
+    bool backward = ops_name_has(plan, "backward");
+    struct node *x = formula_evaluate(plan, backward ? "grad_output" : "self ? input");
+    struct shape result = ops_output_shape(plan, "result");
+    struct windows sizes = window_between(plan, backward ? result : x->shape,
+                                          backward ? x->shape : result, ops_dims_in_name(plan));
+    enum interpolation kind = ops_name_has(plan, "exact")     ? NEAREST
+                              : ops_name_has(plan, "nearest") ? NEAREST_BELOW
+                              : ops_name_has(plan, "cubic")   ? CUBIC
+                                                              : LINEAR;
     if (x->integer && (kind == LINEAR || kind == CUBIC)) {
-        refuse_integer_rounding(plan);
+        plan_unsupported_rounding(plan);
     }
     for (int i = 0; i < sizes.dims; i++) {
         struct resizing resizing = {kind,
@@ -31,11 +31,11 @@ static void plan_resize(struct plan *plan) {
                            (kind == NEAREST_BELOW && resizing.outputs == 2 * resizing.inputs);
         if (is_shortcut && resizing.scale > 0 && !resizing.align_corners &&
             resizing.scale * (double)resizing.inputs != (double)resizing.outputs) {
-            refuse(plan, "kernels differ on whether its scale or its sizes count");
+            plan_unsupported(plan, "kernels differ on whether its scale or its sizes count");
         }
-        x = resize(plan, x, i - sizes.dims, resizing);
+        x = window_resize(plan, x, i - sizes.dims, resizing);
     }
-    expect(plan, "result", x);
+    formula_expect(plan, "result", x);
 }
 
 static const struct op_row rows[] = {

@@ -3,52 +3,56 @@
 enum { REDUCTION_NONE, REDUCTION_MEAN, REDUCTION_SUM };
 
 static void frame_losses(struct plan *plan, struct node *losses) {
-    int64_t reduction = need_integer(plan, "reduction");
+    int64_t reduction = attr_need_integer(plan, "reduction");
     if (reduction < REDUCTION_NONE || reduction > REDUCTION_SUM) {
-        refuse(plan, "the reference does not know its reduction");
+        plan_unsupported(plan, "the reference does not know its reduction");
     }
-    set_frame(plan, losses, reduction == REDUCTION_NONE ? 0 : dim_range(0, losses->shape.ndim));
-    bind(plan, "divisor", formula(plan, reduction == REDUCTION_MEAN ? "count" : "1"));
+    formula_set_frame(plan, losses,
+                      reduction == REDUCTION_NONE ? 0 : ops_dim_range(0, losses->shape.ndim));
+    formula_bind(plan, "divisor",
+                 formula_evaluate(plan, reduction == REDUCTION_MEAN ? "count" : "1"));
 }
 
 /* Binds the difference, `gap`, and the `divisor` of the sum. */
 static void frame_pairs(struct plan *plan) {
-    stepwise(plan);
-    bind(plan, "gap", formula(plan, "self - target"));
-    frame_losses(plan, need(plan, "gap"));
+    ops_round_each_step(plan);
+    formula_bind(plan, "gap", formula_evaluate(plan, "self - target"));
+    frame_losses(plan, formula_need(plan, "gap"));
 }
 
 /* Binds each target's `label` and the weight of its class, which is 0 where it is ignored. */
 static void frame_labels(struct plan *plan, struct shape scores) {
-    struct node *target = need(plan, "target");
-    target = scores.ndim > 1 ? unsqueeze(plan, target, 1) : flatten(plan, target);
-    bind(plan, "target", target);
-    formula(plan, "counted = target != ignore_index; label = where(counted, target, 0)");
-    bind(plan, "share",
-         formula(plan,
-                 lookup(plan, "weight") ? "where(counted, take(weight, label), 0)" : "counted"));
+    struct node *target = formula_need(plan, "target");
+    target = scores.ndim > 1 ? node_unsqueeze(plan, target, 1) : node_flatten(plan, target);
+    formula_bind(plan, "target", target);
+    formula_evaluate(plan, "counted = target != ignore_index; label = where(counted, target, 0)");
+    formula_bind(plan, "share",
+                 formula_evaluate(plan, formula_lookup(plan, "weight")
+                                            ? "where(counted, take(weight, label), 0)"
+                                            : "counted"));
     frame_losses(plan, target);
 }
 
 static void plan_nll(struct plan *plan) {
-    struct node *scores = need(plan, "self");
+    struct node *scores = formula_need(plan, "self");
     frame_labels(plan, scores->shape);
-    bind(plan, "score",
-         take(plan, scores,
-              places_along(plan, scores->shape, scores->shape.ndim > 1, need(plan, "label"))));
-    stepwise(plan);
-    formula(plan, "loss = spilled(sum(where(counted, -score * share, 0)))");
+    formula_bind(plan, "score",
+                 node_take(plan, scores,
+                           ops_places_along(plan, scores->shape, scores->shape.ndim > 1,
+                                            formula_need(plan, "label"))));
+    ops_round_each_step(plan);
+    formula_evaluate(plan, "loss = spilled(sum(where(counted, -score * share, 0)))");
 }
 
 static void plan_nll_backward(struct plan *plan) {
-    struct shape shape = output_shape(plan, "result");
+    struct shape shape = ops_output_shape(plan, "result");
     frame_labels(plan, shape);
-    struct node *grad = need(plan, "grad_output");
+    struct node *grad = formula_need(plan, "grad_output");
     if (shape_count(grad->shape) > 1) {
-        bind(plan, "grad_output", unsqueeze(plan, grad, 1));
+        formula_bind(plan, "grad_output", node_unsqueeze(plan, grad, 1));
     }
-    bind(plan, "class", indices_along(plan, shape, shape.ndim > 1));
-    stepwise(plan);
+    formula_bind(plan, "class", node_indices_along(plan, shape, shape.ndim > 1));
+    ops_round_each_step(plan);
 }
 
 static const struct op_row rows[] = {

@@ -3,38 +3,40 @@
 /* PyTorch uses TF32 in matrix products only on request, which the op's `impl` then shows. */
 static void allow_tf32(struct plan *plan) {
     if (plan->call->impl && strstr(plan->call->impl, "tf32")) {
-        narrow_factors(plan, TF32_DIGITS);
+        ops_narrow_factors(plan, TF32_DIGITS);
     }
 }
 
 /* With beta = 0, `self` is not read: a NaN in it must not come through. */
 static void bind_addend(struct plan *plan) {
     bool has_fractions =
-        json_is_real(find_attr(plan, "alpha")) || json_is_real(find_attr(plan, "beta"));
-    if (has_fractions && !is_inexact(need_output(plan, "result")->dtype)) {
-        refuse_integer_rounding(plan);
+        json_is_real(plan_find_attr(plan, "alpha")) || json_is_real(plan_find_attr(plan, "beta"));
+    if (has_fractions && !plan_dtype_is_inexact(plan_need_output(plan, "result")->dtype)) {
+        plan_unsupported_rounding(plan);
     }
-    bool is_unread = !json_is_object(find_attr(plan, "beta")) && attr_number(plan, "beta", 1) == 0;
-    int64_t terms = size_along(plan, formula(plan, "mat1 ? batch1 ? mat ? 0"), -1);
-    struct node *addend = formula(plan, is_unread ? "0" : "narrow(narrow(beta) * self)");
-    bind(plan, "addend", accumulated_onto(plan, addend, terms + 1));
-    struct node *alpha = need(plan, "alpha");
-    if (is_inexact(need_output(plan, "result")->dtype)) {
-        bind(plan, "alpha", convert(plan, FUNCTION_MAY_ROUND, alpha, plan->draft.narrowest));
+    bool is_unread =
+        !json_is_object(plan_find_attr(plan, "beta")) && attr_number(plan, "beta", 1) == 0;
+    int64_t terms = node_size_along(plan, formula_evaluate(plan, "mat1 ? batch1 ? mat ? 0"), -1);
+    struct node *addend = formula_evaluate(plan, is_unread ? "0" : "narrow(narrow(beta) * self)");
+    formula_bind(plan, "addend", ops_accumulated_onto(plan, addend, terms + 1));
+    struct node *alpha = formula_need(plan, "alpha");
+    if (plan_dtype_is_inexact(plan_need_output(plan, "result")->dtype)) {
+        formula_bind(plan, "alpha",
+                     node_convert(plan, FUNCTION_MAY_ROUND, alpha, plan->state.narrowest));
     }
-    ignore(plan, "self");
+    plan_ignore(plan, "self");
 }
 
 /* Kernels add each batch's product into the result, in the result's type. */
 static void plan_addbmm(struct plan *plan) {
     bind_addend(plan);
-    struct node *products = formula(plan, "narrow(alpha * (batch1 @ batch2))");
-    stepwise(plan);
-    struct node *total = need(plan, "addend");
-    for (int64_t i = 0; i < size_along(plan, products, 0); i++) {
-        total = EVALUATE(plan, "a + b", total, slice(plan, products, 0, i, 1, 1));
+    struct node *products = formula_evaluate(plan, "narrow(alpha * (batch1 @ batch2))");
+    ops_round_each_step(plan);
+    struct node *total = formula_need(plan, "addend");
+    for (int64_t i = 0; i < node_size_along(plan, products, 0); i++) {
+        total = EVALUATE(plan, "a + b", total, node_slice(plan, products, 0, i, 1, 1));
     }
-    expect(plan, "result", total);
+    formula_expect(plan, "result", total);
 }
 
 static const struct op_row rows[] = {

@@ -1,19 +1,20 @@
 #include "reference/ops/common.h"
 
 static void plan_cat(struct plan *plan) {
-    expect(plan, "result",
-           join_inputs(plan, "tensors", need_integer(plan, "dim"), name_has(plan, "stack")));
+    formula_expect(plan, "result",
+                   ops_join_inputs(plan, "tensors", attr_need_integer(plan, "dim"),
+                                   ops_name_has(plan, "stack")));
 }
 
 /* Each output shows its own size. */
 static void plan_split(struct plan *plan) {
-    struct node *x = need(plan, "self");
-    int dim = wrap_dim(plan, x->shape.ndim, need_integer(plan, "dim"));
+    struct node *x = formula_need(plan, "self");
+    int dim = shape_wrap_dim(plan, x->shape.ndim, attr_need_integer(plan, "dim"));
     for (int64_t i = 0, start = 0; i < plan->call->output_count; i++) {
         const struct operand *output = &plan->call->outputs[i];
         bool keeps_dim = output->tensor.ndim == x->shape.ndim && x->shape.ndim > 0;
         int64_t size = keeps_dim ? output->tensor.shape[dim] : 1;
-        expect(plan, output->name, slice(plan, x, dim, start, size, 1));
+        formula_expect(plan, output->name, node_slice(plan, x, dim, start, size, 1));
         start += size;
     }
 }
@@ -21,11 +22,11 @@ static void plan_split(struct plan *plan) {
 /* The links that read a slice, a narrowing or one index out of a dim of this size. */
 static struct links slice_links(struct plan *plan, int64_t size) {
     int64_t start =
-        clamped_index(attr_integer(plan, "index", attr_integer(plan, "start", 0)), size);
-    int64_t end = clamped_index(attr_integer(plan, "end", size), size);
+        ops_clamped_index(attr_integer(plan, "index", attr_integer(plan, "start", 0)), size);
+    int64_t end = ops_clamped_index(attr_integer(plan, "end", size), size);
     int64_t step = attr_integer(plan, "step", 1);
     int64_t count = end > start && step > 0 ? (end - start - 1) / step + 1 : 0;
-    count = attr_integer(plan, "length", name_has(plan, "select") ? 1 : count);
+    count = attr_integer(plan, "length", ops_name_has(plan, "select") ? 1 : count);
     struct links links = links_start(plan, count, 0);
     for (int64_t i = 0; i < count && i < size; i++) {
         links_add(plan, &links, i, start + i * step, 0);
@@ -34,39 +35,44 @@ static struct links slice_links(struct plan *plan, int64_t size) {
 }
 
 static void plan_slice(struct plan *plan) {
-    struct node *x = need(plan, "self");
-    int64_t dim = need_integer(plan, "dim");
-    expect(plan, "result",
-           remap(plan, x, dim, slice_links(plan, size_along(plan, x, dim)), NULL, false));
+    struct node *x = formula_need(plan, "self");
+    int64_t dim = attr_need_integer(plan, "dim");
+    formula_expect(
+        plan, "result",
+        node_remap(plan, x, dim, slice_links(plan, node_size_along(plan, x, dim)), NULL, false));
 }
 
 static void plan_unslice(struct plan *plan) {
-    struct shape shape = output_shape(plan, "result");
-    int dim = wrap_dim(plan, shape.ndim, need_integer(plan, "dim"));
-    struct node *part = formula(plan, "grad_output ? src");
-    part = name_has(plan, "select") ? unsqueeze(plan, part, dim) : part;
+    struct shape shape = ops_output_shape(plan, "result");
+    int dim = shape_wrap_dim(plan, shape.ndim, attr_need_integer(plan, "dim"));
+    struct node *part = formula_evaluate(plan, "grad_output ? src");
+    if (ops_name_has(plan, "select")) {
+        part = node_unsqueeze(plan, part, dim);
+    }
     struct links links =
         links_reversed(plan, slice_links(plan, shape.sizes[dim]), shape.sizes[dim]);
-    bind(plan, "spread", remap(plan, part, dim, links, NULL, false));
-    bind(plan, "inside", lay_along(plan, link_counts(plan, links), shape.ndim, dim));
+    formula_bind(plan, "spread", node_remap(plan, part, dim, links, NULL, false));
+    formula_bind(plan, "inside",
+                 node_lay_along(plan, ops_link_counts(plan, links), shape.ndim, dim));
 }
 
 static void plan_permute(struct plan *plan) {
-    struct node *x = need(plan, "self");
-    expect(plan, "result",
-           name_has(plan, "permute")
-               ? permute(plan, x, attr_shape(plan, "dims"))
-               : transpose(plan, x, attr_integer(plan, "dim0", 0), attr_integer(plan, "dim1", -1)));
+    struct node *x = formula_need(plan, "self");
+    formula_expect(plan, "result",
+                   ops_name_has(plan, "permute")
+                       ? node_permute(plan, x, ops_attr_shape(plan, "dims"))
+                       : node_transpose(plan, x, attr_integer(plan, "dim0", 0),
+                                        attr_integer(plan, "dim1", -1)));
 }
 
 static void plan_flip(struct plan *plan) {
-    struct node *x = need(plan, "self");
-    struct shape dims = attr_shape(plan, "dims");
+    struct node *x = formula_need(plan, "self");
+    struct shape dims = ops_attr_shape(plan, "dims");
     for (int i = 0; i < dims.ndim; i++) {
-        int64_t size = size_along(plan, x, dims.sizes[i]);
-        x = slice(plan, x, dims.sizes[i], size - 1, size, -1);
+        int64_t size = node_size_along(plan, x, dims.sizes[i]);
+        x = node_slice(plan, x, dims.sizes[i], size - 1, size, -1);
     }
-    expect(plan, "result", x);
+    formula_expect(plan, "result", x);
 }
 
 enum border { BORDER_NONE, BORDER_WRAP, BORDER_REFLECT, BORDER_REPLICATE };
@@ -80,10 +86,14 @@ static struct links shifted_links(struct plan *plan, int64_t inputs, int64_t out
         int64_t from = i - shift;
         if (border == BORDER_WRAP) {
             from = (from % inputs + inputs) % inputs;
-        } else if (border == BORDER_REFLECT) {
-            from = from < 0 ? -from : from >= inputs ? 2 * (inputs - 1) - from : from;
-        } else if (border == BORDER_REPLICATE) {
-            from = from < 0 ? 0 : from >= inputs ? inputs - 1 : from;
+        } else if (border == BORDER_REFLECT && from < 0) {
+            from = -from;
+        } else if (border == BORDER_REFLECT && from >= inputs) {
+            from = 2 * (inputs - 1) - from;
+        } else if (border == BORDER_REPLICATE && from < 0) {
+            from = 0;
+        } else if (border == BORDER_REPLICATE && from >= inputs) {
+            from = inputs - 1;
         }
         if (from >= 0 && from < inputs) {
             links_add(plan, &links, i, from, 0);
@@ -93,58 +103,64 @@ static struct links shifted_links(struct plan *plan, int64_t inputs, int64_t out
 }
 
 static void plan_roll(struct plan *plan) {
-    struct shape dims = attr_shape(plan, "dims");
-    struct shape shifts = attr_shape(plan, "shifts");
-    struct node *x = dims.ndim ? need(plan, "self") : flatten(plan, need(plan, "self"));
+    struct shape dims = ops_attr_shape(plan, "dims");
+    struct shape shifts = ops_attr_shape(plan, "shifts");
+    struct node *x =
+        dims.ndim ? formula_need(plan, "self") : node_flatten(plan, formula_need(plan, "self"));
     for (int i = 0; i < shifts.ndim && x->shape.ndim > 0; i++) {
-        int64_t size = size_along(plan, x, dims.sizes[i]);
-        x = remap(plan, x, dims.sizes[i],
-                  shifted_links(plan, size, size, shifts.sizes[i], BORDER_WRAP), NULL, false);
+        int64_t size = node_size_along(plan, x, dims.sizes[i]);
+        x = node_remap(plan, x, dims.sizes[i],
+                       shifted_links(plan, size, size, shifts.sizes[i], BORDER_WRAP), NULL, false);
     }
-    expect(plan, "result", x);
+    formula_expect(plan, "result", x);
 }
 
 static void plan_repeat(struct plan *plan) {
-    struct shape shape = output_shape(plan, "result");
-    struct node *x = need(plan, "self");
+    struct shape shape = ops_output_shape(plan, "result");
+    struct node *x = formula_need(plan, "self");
     while (x->shape.ndim < shape.ndim) {
-        x = unsqueeze(plan, x, 0);
+        x = node_unsqueeze(plan, x, 0);
     }
     for (int dim = 0; dim < shape.ndim; dim++) {
         int64_t size = x->shape.sizes[dim];
         int64_t repeated = size * (int32_t)attr_item(plan, "repeats", dim, 1);
         if (repeated != size) {
-            x = remap(plan, x, dim, shifted_links(plan, size, repeated, 0, BORDER_WRAP), NULL,
-                      false);
+            x = node_remap(plan, x, dim, shifted_links(plan, size, repeated, 0, BORDER_WRAP), NULL,
+                           false);
         }
     }
-    ignore(plan, "repeats");
-    expect(plan, "result", x);
+    plan_ignore(plan, "repeats");
+    formula_expect(plan, "result", x);
 }
 
 static void plan_pad(struct plan *plan) {
-    enum border border = name_has(plan, "reflection")    ? BORDER_REFLECT
-                         : name_has(plan, "replication") ? BORDER_REPLICATE
-                                                         : BORDER_NONE;
+    enum border border = BORDER_NONE;
+    if (ops_name_has(plan, "reflection")) {
+        border = BORDER_REFLECT;
+    } else if (ops_name_has(plan, "replication")) {
+        border = BORDER_REPLICATE;
+    }
     const char *amounts = border == BORDER_NONE ? "pad" : "padding";
-    bool backward = name_has(plan, "backward");
-    struct shape shape = output_shape(plan, "result");
-    struct node *x = need(plan, backward ? "grad_output" : "self");
-    struct node *inside = integer_node(plan, 1);
+    bool backward = ops_name_has(plan, "backward");
+    struct shape shape = ops_output_shape(plan, "result");
+    struct node *x = formula_need(plan, backward ? "grad_output" : "self");
+    struct node *inside = node_integer(plan, 1);
     for (int64_t i = 0; i < attr_length(plan, amounts) / 2; i++) {
-        int dim = wrap_dim(plan, shape.ndim, -1 - i);
-        int64_t given = size_along(plan, x, dim);
+        int dim = shape_wrap_dim(plan, shape.ndim, -1 - i);
+        int64_t given = node_size_along(plan, x, dim);
         int64_t wanted = shape.sizes[dim];
         struct links links =
             shifted_links(plan, backward ? wanted : given, backward ? given : wanted,
                           attr_item(plan, amounts, 2 * i, 0), border);
-        links = backward ? links_reversed(plan, links, wanted) : links;
-        x = remap(plan, x, dim, links, NULL, backward);
+        if (backward) {
+            links = links_reversed(plan, links, wanted);
+        }
+        x = node_remap(plan, x, dim, links, NULL, backward);
         inside = EVALUATE(plan, "a * b", inside,
-                          lay_along(plan, link_counts(plan, links), shape.ndim, dim));
+                          node_lay_along(plan, ops_link_counts(plan, links), shape.ndim, dim));
     }
-    bind(plan, "padded", x);
-    bind(plan, "inside", inside);
+    formula_bind(plan, "padded", x);
+    formula_bind(plan, "inside", inside);
 }
 
 static const struct op_row rows[] = {

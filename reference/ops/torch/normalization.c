@@ -3,38 +3,38 @@
 /* Each frame sets what the statistics run over, and what the weight's gradient is summed over. */
 
 static void frame_channels(struct plan *plan) {
-    struct node *x = need(plan, "input");
-    set_frame(plan, x, ALL_BUT_CHANNELS);
-    plan->draft.shared = ALL_BUT_CHANNELS;
-    bind_along(plan, x->shape.ndim, 1,
-               NAMES("weight", "bias", "running_mean", "running_var", "save_mean", "save_invstd",
-                     "save_var"));
+    struct node *x = formula_need(plan, "input");
+    formula_set_frame(plan, x, ALL_BUT_CHANNELS);
+    plan->state.shared = ALL_BUT_CHANNELS;
+    ops_bind_along(plan, x->shape.ndim, 1,
+                   NAMES("weight", "bias", "running_mean", "running_var", "save_mean",
+                         "save_invstd", "save_var"));
 }
 
 static void frame_last_dims(struct plan *plan) {
-    struct node *x = need(plan, "input");
+    struct node *x = formula_need(plan, "input");
     int ndim = x->shape.ndim;
     int first = ndim - (int)attr_length(plan, "normalized_shape");
-    set_frame(plan, x, dim_range(first, ndim));
-    plan->draft.shared = dim_range(0, first);
+    formula_set_frame(plan, x, ops_dim_range(first, ndim));
+    plan->state.shared = ops_dim_range(0, first);
 }
 
 static void frame_last_dims_for_rms(struct plan *plan) {
     frame_last_dims(plan);
-    double unit = plan->draft.working == DTYPE_FLOAT64 ? 0x1p-52 : 0x1p-23;
-    bind(plan, "eps", number_node(plan, attr_number(plan, "eps", unit)));
+    double unit = plan->state.working == DTYPE_FLOAT64 ? 0x1p-52 : 0x1p-23;
+    formula_bind(plan, "eps", node_number(plan, attr_number(plan, "eps", unit)));
 }
 
 static void frame_groups(struct plan *plan) {
-    int64_t batch = need_integer(plan, "N");
-    int64_t groups = need_integer(plan, "group");
-    int64_t channels = groups > 0 ? need_integer(plan, "C") / groups : 0;
-    bind_reshaped(plan, SHAPE(batch, groups, channels, need_integer(plan, "HxW")),
-                  NAMES("input", "grad_out"));
-    bind_reshaped(plan, SHAPE(groups, -1, 1), NAMES("weight", "bias"));
-    bind_reshaped(plan, SHAPE(batch, groups, 1, 1), NAMES("mean", "rstd"));
-    set_frame(plan, need(plan, "input"), dim_range(2, 4));
-    plan->draft.shared = 1U << 0 | 1U << 3;
+    int64_t batch = attr_need_integer(plan, "N");
+    int64_t groups = attr_need_integer(plan, "group");
+    int64_t channels = groups > 0 ? attr_need_integer(plan, "C") / groups : 0;
+    ops_bind_reshaped(plan, SHAPE(batch, groups, channels, attr_need_integer(plan, "HxW")),
+                      NAMES("input", "grad_out"));
+    ops_bind_reshaped(plan, SHAPE(groups, -1, 1), NAMES("weight", "bias"));
+    ops_bind_reshaped(plan, SHAPE(batch, groups, 1, 1), NAMES("mean", "rstd"));
+    formula_set_frame(plan, formula_need(plan, "input"), ops_dim_range(2, 4));
+    plan->state.shared = 1U << 0 | 1U << 3;
 }
 
 #define STATISTICS                                                                                 \

@@ -14,10 +14,11 @@
 static const struct op_row rows[] = {
     {"_fused_adam", NULL, DECAYED "w = self; " ADAM},
     {"_fused_adamw", NULL, GRADIENT "w = self * (1 - lr * weight_decay); " ADAM},
-    {"_fused_sgd", stepwise, DECAYED "m = g; " SGD, "momentum=0", "dampening is_first_step"},
-    {"_fused_sgd", stepwise, DECAYED "m = g; " SGD, "is_first_step=true",
+    {"_fused_sgd", ops_round_each_step, DECAYED "m = g; " SGD, "momentum=0",
+     "dampening is_first_step"},
+    {"_fused_sgd", ops_round_each_step, DECAYED "m = g; " SGD, "is_first_step=true",
      "dampening momentum_buffer_list"},
-    {"_fused_sgd", stepwise,
+    {"_fused_sgd", ops_round_each_step,
      DECAYED "m = momentum * momentum_buffer_list + (1 - dampening) * g; " SGD,
      "is_first_step=false"},
 };

@@ -1,45 +1,48 @@
 #include "reference/ops/common.h"
 
 static void frame_dims(struct plan *plan) {
-    struct node *x = lookup(plan, "self");
-    x = x ? x : need(plan, "output");
-    set_frame(plan, x, attr_dims(plan, "dim", x->shape.ndim));
+    struct node *x = formula_lookup(plan, "self");
+    if (!x) {
+        x = formula_need(plan, "output");
+    }
+    formula_set_frame(plan, x, ops_attr_dims(plan, "dim", x->shape.ndim));
 }
 
-static void convert_first(struct plan *plan) { bind_converted(plan, "self", "result"); }
+static void convert_first(struct plan *plan) { ops_bind_converted(plan, "self", "result"); }
 
 /* Unlike the others, these take an empty list for no dim at all. */
 static void frame_listed_dims(struct plan *plan) {
-    if (json_is_array(find_attr(plan, "dim")) && attr_length(plan, "dim") == 0) {
-        set_frame(plan, plan->draft.frame, 0);
+    if (json_is_array(plan_find_attr(plan, "dim")) && attr_length(plan, "dim") == 0) {
+        formula_set_frame(plan, plan->state.frame, 0);
     }
 }
 
 static void bind_variance(struct plan *plan) {
-    formula(plan, "v = variance(self) / max(count - (correction ? unbiased ? 1), 0)");
+    formula_evaluate(plan, "v = variance(self) / max(count - (correction ? unbiased ? 1), 0)");
 }
 
 static void frame_diagonal(struct plan *plan) {
-    struct node *x = need(plan, "self");
-    bind(plan, "on_diagonal",
-         EVALUATE(plan, "a == b", indices_along(plan, x->shape, 0),
-                  indices_along(plan, x->shape, 1)));
+    struct node *x = formula_need(plan, "self");
+    formula_bind(plan, "on_diagonal",
+                 EVALUATE(plan, "a == b", node_indices_along(plan, x->shape, 0),
+                          node_indices_along(plan, x->shape, 1)));
 }
 
 static void plan_extreme(struct plan *plan) {
-    const char *function = name_has(plan, "max") ? "max" : "min";
-    if (lookup(plan, "other")) {
-        promote_operands(plan);
-        formula(plan, plan_text(plan, "result := %s(narrow(self), narrow(other))", function));
+    const char *function = ops_name_has(plan, "max") ? "max" : "min";
+    if (formula_lookup(plan, "other")) {
+        ops_promote_operands(plan);
+        formula_evaluate(plan,
+                         plan_text(plan, "result := %s(narrow(self), narrow(other))", function));
     } else {
-        formula(plan, plan_text(plan, "result0 := a%s(self); result1 := arg%s(self)", function,
-                                function));
+        formula_evaluate(plan, plan_text(plan, "result0 := a%s(self); result1 := arg%s(self)",
+                                         function, function));
     }
 }
 
 static void bind_order(struct plan *plan) {
     convert_first(plan);
-    bind(plan, "self", formula(plan, "abs(self)"));
+    formula_bind(plan, "self", formula_evaluate(plan, "abs(self)"));
     double order = attr_number(plan, "ord", attr_number(plan, "p", 2));
     const char *text = order == 2          ? "sqrt(narrow(sum(narrow(self * self))))"
                        : order == 1        ? "sum(self)"
@@ -47,7 +50,7 @@ static void bind_order(struct plan *plan) {
                        : order == INFINITY ? "max(amax(self), 0)"
                        : isinf(order)      ? "amin(self)"
                                       : "pow(narrow(sum(narrow(pow(self, a)))), narrow(1 / a))";
-    bind(plan, "length", EVALUATE(plan, text, number_node(plan, order)));
+    formula_bind(plan, "length", EVALUATE(plan, text, node_number(plan, order)));
 }
 
 static const struct op_row rows[] = {
@@ -72,7 +75,7 @@ static const struct op_row rows[] = {
     {"linalg_vector_norm norm", bind_order, "length"},
     {"cumsum", convert_first, "cumsum(self)"},
     {"cumprod", convert_first, "cumprod(self)"},
-    {"logsumexp", stepwise, "logsumexp(self)"},
+    {"logsumexp", ops_round_each_step, "logsumexp(self)"},
     {"_softmax", NULL, "softmax(self)", .ignored = "half_to_float"},
     {"_safe_softmax", convert_first, "where(amax(self) == -INF, 0, softmax(self))"},
     {"_log_softmax", NULL, "log_softmax(self)", .ignored = "half_to_float"},

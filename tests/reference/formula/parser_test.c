@@ -32,14 +32,14 @@ static void start_plan(void) {
                          .unread_attrs = json_copy(attrs),
                          .input_read = input_read,
                          .output_known = output_known,
-                         .item = -1,
+                         .list_index = -1,
                          .reason = reason,
                          .reason_size = sizeof reason};
-    draft_start(&plan);
+    plan_state_start(&plan);
 }
 
 static void free_plan(void) {
-    draft_free(&plan);
+    plan_state_free(&plan);
     json_decref(plan.attrs);
     json_decref(plan.unread_attrs);
 }
@@ -47,8 +47,8 @@ static void free_plan(void) {
 /* Why the formula is unsupported, or "". */
 static const char *error_in(const char *text) {
     reason[0] = '\0';
-    if (setjmp(plan.refusal) == 0) {
-        formula(&plan, text);
+    if (setjmp(plan.on_unsupported) == 0) {
+        formula_evaluate(&plan, text);
     }
     return reason;
 }
@@ -56,10 +56,10 @@ static const char *error_in(const char *text) {
 static double first_element(struct node *node) { return node_values(&plan, node)[0].number; }
 
 static double number_of(const char *text) {
-    if (setjmp(plan.refusal) != 0) {
+    if (setjmp(plan.on_unsupported) != 0) {
         cr_assert_fail("%s: %s", text, reason);
     }
-    return first_element(formula(&plan, text));
+    return first_element(formula_evaluate(&plan, text));
 }
 
 static bool has_error(const char *text, const char *part) {
@@ -94,9 +94,9 @@ Test(formula, each_comparison_gives_zero_or_one) {
 }
 
 Test(formula, only_a_number_of_digits_alone_is_an_integer) {
-    cr_assert(formula(&plan, "12")->integer);
-    cr_assert_not(formula(&plan, "12.0")->integer);
-    cr_assert_not(formula(&plan, "1e2")->integer);
+    cr_assert(formula_evaluate(&plan, "12")->integer);
+    cr_assert_not(formula_evaluate(&plan, "12.0")->integer);
+    cr_assert_not(formula_evaluate(&plan, "1e2")->integer);
 }
 
 Test(formula, a_name_is_a_binding_or_else_an_input_or_an_attr) {
@@ -119,7 +119,7 @@ Test(formula, calls_nest_and_take_expressions) {
 
 Test(formula, reductions_run_over_the_frame) {
     cr_assert(has_error("sum(x)", "reduces over nothing"));
-    set_frame(&plan, formula(&plan, "x"), 1);
+    formula_set_frame(&plan, formula_evaluate(&plan, "x"), 1);
     cr_assert_eq(number_of("sum(x) + 10 * prod(x) + 100 * argmax(x) + 1000 * count"), 3287);
 }
 
@@ -139,15 +139,15 @@ Test(formula, an_extra_argument_is_an_error) {
 }
 
 Test(formula, only_the_outputs_that_the_call_has_are_stated) {
-    cr_assert_null(formula(&plan, "result7 := absent + 1; result1 := 6 * x"));
-    cr_assert_eq(plan.draft.expectations.count, 1);
-    cr_assert_eq(plan.draft.expectations.items[0].output, 1);
-    cr_assert_eq(first_element(plan.draft.expectations.items[0].node), 6);
+    cr_assert_null(formula_evaluate(&plan, "result7 := absent + 1; result1 := 6 * x"));
+    cr_assert_eq(plan.state.expectations.count, 1);
+    cr_assert_eq(plan.state.expectations.items[0].output, 1);
+    cr_assert_eq(first_element(plan.state.expectations.items[0].node), 6);
 }
 
 Test(formula, in_an_op_on_lists_a_name_stands_for_the_current_item) {
     plan.lists = op_table_layer(LAYER_TORCH)->lists;
-    plan.item = 1;
+    plan.list_index = 1;
     cr_assert_eq(number_of("self"), 20);
     cr_assert_eq(number_of("weight"), 5);
     cr_assert_eq(number_of("other"), 8);
@@ -172,7 +172,7 @@ Test(formula, an_error_names_what_is_wrong) {
  */
 static const char *error_with_any_arguments(const char *text) {
     struct tensor matrix = {.data = x, .dtype = DTYPE_FLOAT64, .ndim = 2, .shape = one};
-    struct node *node = tensor_node(&plan, "any", &matrix);
+    struct node *node = node_from_tensor(&plan, "any", &matrix);
     char *copy = plan_allocate(&plan, (int64_t)strlen(text) + 1, 1);
     for (size_t i = 0; text[i]; i++) {
         copy[i] = text[i];
@@ -183,9 +183,9 @@ static const char *error_with_any_arguments(const char *text) {
         while (isalnum(text[i + length]) || text[i + length] == '_') {
             length++;
         }
-        bind(&plan, plan_text(&plan, "%.*s", length, text + i), node);
+        formula_bind(&plan, plan_text(&plan, "%.*s", length, text + i), node);
     }
-    set_frame(&plan, node, 1);
+    formula_set_frame(&plan, node, 1);
     return error_in(copy);
 }
 
@@ -195,8 +195,8 @@ static int check_group(const struct op_group *group) {
         if (row->formula) {
             cr_expect_str_empty(error_with_any_arguments(row->formula), "%s: %s", row->names,
                                 reason);
-            draft_free(&plan);
-            draft_start(&plan);
+            plan_state_free(&plan);
+            plan_state_start(&plan);
             formulas++;
         }
     }

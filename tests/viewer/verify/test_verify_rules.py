@@ -235,7 +235,7 @@ def complaint(*arguments):
     return lines[0]
 
 
-def test_a_run_without_checks_is_trouble(tmp_path):
+def test_a_run_without_checks_is_an_error(tmp_path):
     trace = write_calls(tmp_path / "run.db", [])
     assert "record with --verify" in complaint("verify", trace)
     assert "cpu or cuda" in complaint("verify", trace, "--on", "tpu")

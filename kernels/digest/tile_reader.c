@@ -1,4 +1,4 @@
-#include "kernels/digest/reader.h"
+#include "kernels/digest/tile_reader.h"
 
 /* Enough rows of a transposition to use four cache lines of each column, if they fit. */
 static int64_t granule_of(const struct gather_plan *plan) {
@@ -13,8 +13,8 @@ static int64_t granule_of(const struct gather_plan *plan) {
     return rows > 1 ? rows * plan->columns : 1;
 }
 
-void reader_start(struct reader *reader, const struct tensor *tensor,
-                  const struct digest_kernels *kernels) {
+void tile_reader_start(struct tile_reader *reader, const struct tensor *tensor,
+                       const struct digest_kernels *kernels) {
     uintptr_t alignment = (uintptr_t)dtype_size(dtype_component(tensor->dtype));
     reader->tensor = tensor;
     reader->element_size = dtype_size(tensor->dtype);
@@ -28,19 +28,20 @@ void reader_start(struct reader *reader, const struct tensor *tensor,
     }
 }
 
-static void slide(struct reader *reader, int64_t first, int64_t end) {
+static void slide(struct tile_reader *reader, int64_t first, int64_t end) {
     int64_t size = reader->element_size;
     int64_t kept = first >= reader->begin && first < reader->end ? reader->end - first : 0;
     if (kept > 0) {
         memmove(reader->window, reader->window + (first - reader->begin) * size,
                 (size_t)(kept * size));
     }
-    gather(&reader->plan, first + kept, end - first - kept, reader->window + kept * size);
+    gather_elements(&reader->plan, first + kept, end - first - kept, reader->window + kept * size);
     reader->begin = first;
     reader->end = end;
 }
 
-const uint8_t *reader_view(struct reader *reader, int64_t first, int64_t count, int64_t limit) {
+const uint8_t *tile_reader_view(struct tile_reader *reader, int64_t first, int64_t count,
+                                int64_t limit) {
     if (reader->in_place) {
         return (const uint8_t *)reader->tensor->data + first * reader->element_size;
     }

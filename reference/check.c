@@ -42,9 +42,8 @@ static void require_all_judged(struct plan *plan, const struct check *check, int
     }
     if (undetermined > 0) {
         plan_unsupported(plan,
-                         "%" PRId64 " of %" PRId64
-                         " values have no one right answer, or are integers too "
-                         "large for float64",
+                         "%" PRId64 " of %" PRId64 " values have no one right answer, "
+                         "or are integers too large for float64",
                          undetermined, undetermined + check->compared);
     }
 }

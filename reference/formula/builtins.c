@@ -189,7 +189,7 @@ static struct node *typed(struct plan *plan, struct node *x) {
     X(narrow, 1, node_narrowed(plan, a))                                                           \
     X(typed, 1, typed(plan, a))
 
-static const struct structural {
+static const struct {
     const char *name;
     int arguments;
 } structurals[] = {

@@ -25,10 +25,10 @@ struct reduction {
 struct accumulator {
     double total, compensation; /* for an extreme, `total` is the best so far */
     double magnitude;           /* the sum of the terms' absolute values */
-    double propagated,
-        propagated_squares; /* the sums of the terms' own errors, and of their squares */
-    int64_t terms;          /* a sum does not count zeros, which add no rounding */
-    int64_t position;       /* of the extreme */
+    double propagated;          /* the sum of the terms' own errors */
+    double propagated_squares;  /* and of their squares */
+    int64_t terms;              /* a sum does not count zeros, which add no rounding */
+    int64_t position;           /* of the extreme */
 };
 
 /* A spill is a partial result that a kernel stores in a narrow type, such as bfloat16, and reads

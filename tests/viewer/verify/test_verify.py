@@ -10,6 +10,7 @@ from call_trace import problems, verify
 from harness import (
     BUILD,
     ENVIRONMENTS,
+    JOBS,
     TORCH2,
     TRAIN,
     column,
@@ -19,14 +20,13 @@ from harness import (
     script,
 )
 
-JOBS = Path(__file__).with_name("jobs")
 ONEDNN_LIBRARIES = (
     "/usr/lib/x86_64-linux-gnu/libdnnl.so.2",
     ENVIRONMENTS / "torch2/lib/libdnnl.so.3",
 )
 ONE_THREAD = {"OMP_NUM_THREADS": 1}
 
-CULPRITS = {
+FAULTY_OPS = {
     "batch_norm_grad_batch1": "aten::native_batch_norm_backward",
     "group_norm_channels_last": "aten::native_group_norm",
     "softmax_out_strided": "aten::_softmax",
@@ -53,14 +53,14 @@ def kernels(request):
 @pytest.fixture(scope="module")
 def faults(python, kernels):
     """The cases that NumPy finds wrong, in a run without opsum."""
-    printed = run(python, JOBS / "faults.py", "--judge", *CULPRITS, env=kernels).stdout
+    printed = run(python, JOBS / "faults.py", "--judge", *FAULTY_OPS, env=kernels).stdout
     found = json.loads(printed.splitlines()[-1])
     assert found, "this PyTorch has none of the faults; the tests need new cases"
     return found
 
 
 def record_cases(trace, python, kernels, flag):
-    record(trace, python, JOBS / "faults.py", *CULPRITS, flags=[flag], env=kernels)
+    record(trace, python, JOBS / "faults.py", *FAULTY_OPS, flags=[flag], env=kernels)
     return trace
 
 
@@ -72,19 +72,19 @@ def faulty(python, kernels, tmp_path_factory):
 
 def check_of(trace, case, field):
     sql = f"SELECT {field} FROM checks JOIN ops ON id = op_id WHERE name = ? AND file LIKE ?"
-    return column(trace, f"{sql} ORDER BY id", CULPRITS[case], f"%/{case}.py")[0]
+    return column(trace, f"{sql} ORDER BY id", FAULTY_OPS[case], f"%/{case}.py")[0]
 
 
 def assert_verdicts_match(trace, faults):
     report = verify(trace)
     failed = [(Path(each["op"]["file"]).stem, each["op"]["name"]) for each in report["failures"]]
-    assert failed == [(case, CULPRITS[case]) for case in faults]
-    for case in CULPRITS.keys() - faults:
+    assert failed == [(case, FAULTY_OPS[case]) for case in faults]
+    for case in FAULTY_OPS.keys() - faults:
         assert check_of(trace, case, "verdict") == "pass", case
     return report
 
 
-def test_each_real_fault_fails_at_its_culprit_and_nowhere_else(faulty, faults):
+def test_each_real_fault_fails_at_its_op_and_nowhere_else(faulty, faults):
     report = assert_verdicts_match(faulty, faults)
     assert report["unsupported"] == 0
     assert report["random"] > 10
@@ -132,7 +132,9 @@ def test_the_report_gives_the_place_the_element_and_the_next_command(faulty, fau
 def test_the_repro_script_shows_the_fault_without_opsum(
     case, faulty, faults, python, kernels, tmp_path
 ):
-    failures = [each for each in verify(faulty)["failures"] if each["op"]["name"] == CULPRITS[case]]
+    failures = [
+        each for each in verify(faulty)["failures"] if each["op"]["name"] == FAULTY_OPS[case]
+    ]
     assert len(failures) == faults.count(case)
     for failure in failures:
         opsum("repro", faulty, failure["op"]["uid"], "-o", tmp_path / "bug")

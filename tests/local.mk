@@ -13,7 +13,8 @@ include tests/cuda/local.mk
 include tests/bench/local.mk
 include tests/fuzz/local.mk
 
-EXTRA_DIST += tests/fixtures $(call files_like,tests/*.py tests/*/*.py tests/*/*/*.py)
+EXTRA_DIST += tests/fixtures tests/contract/released \
+	$(call files_like,tests/*.py tests/*/*.py tests/*/*/*.py)
 
 if HAVE_ONEDNN
 check_PROGRAMS += tests/stress

@@ -50,8 +50,8 @@ static void digest_tile(const struct pass *pass, struct scratch *scratch, int64_
     } else {
         tree_hash_tile(pass->kernels, hashed, count * pass->hashed_element_size, result->digests);
     }
-    pass->kernels->survey(pass->scalar, elements, scalar_count,
-                          first * pass->scalars_per_element / SKETCH_BUCKETS, &result->totals);
+    pass->kernels->statistics(pass->scalar, elements, scalar_count,
+                              first * pass->scalars_per_element / SKETCH_BUCKETS, &result->totals);
 }
 
 static void digest_tiles(struct group *group, struct scratch *scratch, int64_t first, int64_t end,
@@ -162,7 +162,7 @@ bool digest_tensor_with(const struct digest_kernels *kernels, const struct tenso
 
 bool digest_tensor(const struct tensor *tensor, const struct digest_options *options,
                    const struct digest_workers *workers, struct summary *summary) {
-    return digest_tensor_with(best_kernels(), tensor, options, workers, summary);
+    return digest_tensor_with(digest_best_kernels(), tensor, options, workers, summary);
 }
 
 void digest_md5(const void *bytes, size_t size, uint8_t md5[MD5_BYTES]) {
@@ -182,7 +182,7 @@ bool digest_stream(const struct tensor *tensor,
         return false;
     }
     struct tile_reader *reader = &scratch->reader;
-    tile_reader_start(reader, tensor, best_kernels());
+    tile_reader_start(reader, tensor, digest_best_kernels());
     int64_t total = tensor_count(tensor);
     int64_t piece = TILE_BYTES / reader->element_size;
     bool accepted = true;

@@ -17,16 +17,16 @@ static bool runs_avx2(void) {
            __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
 
-const struct digest_kernels *best_kernels(void) {
+const struct digest_kernels *digest_best_kernels(void) {
     static const struct digest_kernels *_Atomic best;
     if (!best) {
-        best = runs_avx2() ? &avx2_kernels : &portable_kernels;
+        best = runs_avx2() ? &avx2_kernels : &digest_portable_kernels;
     }
     return best;
 }
 
 #else
 
-const struct digest_kernels *best_kernels(void) { return &portable_kernels; }
+const struct digest_kernels *digest_best_kernels(void) { return &digest_portable_kernels; }
 
 #endif

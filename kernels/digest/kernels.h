@@ -27,8 +27,8 @@ struct digest_kernels {
     void (*compress)(struct md5_lanes *lanes, const uint8_t *blocks, int64_t count);
     /* Sets `totals` to those of one tile, whose first scalar opens row `first_row` of the sketch.
      */
-    void (*survey)(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
-                   struct totals *totals);
+    void (*statistics)(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
+                       struct totals *totals);
     void (*round)(enum dtype dtype, const void *scalars, int64_t count,
                   const struct digest_options *options, uint64_t *rounded);
     void (*transpose)(const struct transposition *job);
@@ -36,10 +36,10 @@ struct digest_kernels {
 
 extern const _Alignas(64) double sketch_signs[SKETCH_SIGN_COUNT];
 
-extern const struct digest_kernels portable_kernels;
+extern const struct digest_kernels digest_portable_kernels;
 
 /* The fastest that this CPU can run. */
-const struct digest_kernels *best_kernels(void);
+const struct digest_kernels *digest_best_kernels(void);
 
 /* digest_tensor, on the given kernels. */
 bool digest_tensor_with(const struct digest_kernels *kernels, const struct tensor *tensor,

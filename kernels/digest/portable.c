@@ -92,4 +92,5 @@ static void transpose(const struct transposition *job) {
     }
 }
 
-const struct digest_kernels portable_kernels = {compress, statistics, round_scalars, transpose};
+const struct digest_kernels digest_portable_kernels = {compress, statistics, round_scalars,
+                                                       transpose};

@@ -45,8 +45,8 @@ static double now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static void skip_survey(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
-                        struct totals *totals) {
+static void skip_statistics(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
+                            struct totals *totals) {
     (void)dtype, (void)scalars, (void)count, (void)first_row;
     totals_clear(totals);
 }
@@ -74,8 +74,8 @@ static double seconds_for(const struct trial *trial, const void *data, int64_t s
     tensor.strides = strides;
     tensor.blocks = trial->layout == BLOCKED ? &eight_channels : NULL;
     struct digest_kernels kernels =
-        trial->method == PORTABLE_WHOLE ? portable_kernels : *best_kernels();
-    kernels.survey = trial->method == HASH_ALONE ? skip_survey : kernels.survey;
+        trial->method == PORTABLE_WHOLE ? digest_portable_kernels : *digest_best_kernels();
+    kernels.statistics = trial->method == HASH_ALONE ? skip_statistics : kernels.statistics;
     struct summary summary;
     double start = now();
     for (int call = 0; call < calls; call++) {

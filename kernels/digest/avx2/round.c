@@ -55,6 +55,6 @@ AVX2 void avx2_round(enum dtype dtype, const void *scalars, int64_t count,
             round_decoded(decoded, false, piece, rounder, false, rounded + first);
         }
     }
-    portable_kernels.round(dtype, (const uint8_t *)scalars + whole * dtype_size(dtype),
-                           count - whole, options, rounded + whole);
+    digest_portable_kernels.round(dtype, (const uint8_t *)scalars + whole * dtype_size(dtype),
+                                  count - whole, options, rounded + whole);
 }

@@ -184,7 +184,7 @@ AVX2 void avx2_statistics(enum dtype dtype, const void *scalars, int64_t count, 
     }
     double largest = moments_largest(&moments);
     if (largest > TOTALS_LARGE || (largest > 0 && largest < TOTALS_SMALL)) {
-        portable_kernels.survey(dtype, scalars, count, first_row, totals);
+        digest_portable_kernels.statistics(dtype, scalars, count, first_row, totals);
         return;
     }
     totals->moments = moments;

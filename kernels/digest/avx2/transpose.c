@@ -60,7 +60,7 @@ AVX2_INLINE void transpose_sized(const struct transposition *whole, int size) {
     const struct transposition job = *whole;
     const int64_t height = 16 / size, width = 2 * height;
     if (job.rows < height || job.columns < width) {
-        portable_kernels.transpose(whole);
+        digest_portable_kernels.transpose(whole);
         return;
     }
     for (int64_t left = 0; left < job.columns; left += 2 * width) {
@@ -92,6 +92,6 @@ AVX2 void avx2_transpose(const struct transposition *job) {
         transpose_sized(job, 8);
         break;
     default:
-        portable_kernels.transpose(job);
+        digest_portable_kernels.transpose(job);
     }
 }

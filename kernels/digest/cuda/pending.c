@@ -66,7 +66,7 @@ static bool summarise_tiles(const struct pending *pending, struct summary *summa
     struct totals totals, group;
     totals_clear(&totals);
     totals_clear(&group);
-    tree_start(&scratch->tree, best_kernels());
+    tree_start(&scratch->tree, digest_best_kernels());
     for (int64_t index = 0; index < pending->groups; index++, results++) {
         tree_add_group(&scratch->tree, (const uint8_t *)results->digests);
         totals_merge(&totals, &results->totals);

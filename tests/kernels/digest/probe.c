@@ -44,8 +44,8 @@ EXPORT int probe_dtype(const char *name) { return dtype_from_name(name); }
 EXPORT bool probe_digest(const struct tensor *tensor, const struct digest_options *options,
                          bool portable, int threads, struct summary *summary) {
     struct digest_workers workers = {threads, run_on_threads};
-    return digest_tensor_with(portable ? &portable_kernels : best_kernels(), tensor, options,
-                              &workers, summary);
+    return digest_tensor_with(portable ? &digest_portable_kernels : digest_best_kernels(), tensor,
+                              options, &workers, summary);
 }
 
 EXPORT bool probe_stream(const struct tensor *tensor, uint8_t *to) {

@@ -8,6 +8,13 @@ libhost_a_SOURCES += \
 	viewer/diff/values.c viewer/diff/values.h \
 	viewer/diff/window.c viewer/diff/window.h
 
+UNIT_TESTS += \
+	tests/support/synthetic_trace.c tests/support/synthetic_trace.h \
+	tests/viewer/diff/synthetic_diff.c tests/viewer/diff/synthetic_diff.h \
+	tests/viewer/diff/align_test.c \
+	tests/viewer/diff/compare_test.c \
+	tests/viewer/diff/judge_test.c
+
 BENCHMARKS += bench-diff
 .PHONY: bench-diff
 bench-diff: all

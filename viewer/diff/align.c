@@ -8,6 +8,18 @@ enum { MAX_CANDIDATES = 24, ORPHAN_PENALTY = 4 };
 /* The keys under which B's ops are looked for, from the strictest. */
 enum criterion { FLOW_IN_PLACE, FLOW, SIGNATURE, PLACE, NAME, CRITERIA };
 
+static const char *const criterion_rules[CRITERIA] = {[FLOW_IN_PLACE] =
+                                                          "data flow, same signature and line",
+                                                      [FLOW] = "data flow",
+                                                      [SIGNATURE] = "similarity, same signature",
+                                                      [PLACE] = "similarity, same module",
+                                                      [NAME] = "similarity, same name"};
+
+struct match {
+    struct slot *slot; /* of B; NULL for none */
+    enum criterion criterion;
+};
+
 struct aligner {
     struct window *window;
     struct side *a, *b;
@@ -35,7 +47,9 @@ static bool has_work(const struct aligner *aligner) {
     return aligner->unpaired[SIDE_A] > 0 && aligner->unpaired[SIDE_B] > 0;
 }
 
-static void pair(struct aligner *aligner, struct slot *a, struct slot *b) {
+static void pair(struct aligner *aligner, struct slot *a, struct slot *b, const char *rule) {
+    a->rule = rule;
+    b->rule = rule;
     a->partner = b;
     b->partner = a;
     aligner->unpaired[SIDE_A]--;
@@ -51,7 +65,7 @@ static void pair_in_step(struct aligner *aligner) {
             return;
         }
         if (call_key(a->op) == call_key(b->op)) {
-            pair(aligner, a, b);
+            pair(aligner, a, b, "equal call, same position");
         }
     }
 }
@@ -64,7 +78,8 @@ static uint64_t call_in_phase_key(const struct traced_op *op) {
     return mix_key(call_key(op), op->site.phase);
 }
 
-static void pair_by_key(struct aligner *aligner, uint64_t (*key)(const struct traced_op *op)) {
+static void pair_by_key(struct aligner *aligner, uint64_t (*key)(const struct traced_op *op),
+                        const char *rule) {
     if (!has_work(aligner)) {
         return;
     }
@@ -74,7 +89,7 @@ static void pair_by_key(struct aligner *aligner, uint64_t (*key)(const struct tr
     FOR_UNPAIRED(a, aligner->a) {
         struct slot *b = keys_first(&table, key(a->op));
         if (b) {
-            pair(aligner, a, b);
+            pair(aligner, a, b, rule);
         }
     }
     keys_close(&table);
@@ -174,9 +189,9 @@ static bool has_rival(struct aligner *aligner, const struct slot *a, const struc
     return false;
 }
 
-static struct slot *find_partner(struct aligner *aligner, const struct slot *a,
+static struct match find_partner(struct aligner *aligner, const struct slot *a,
                                  enum criterion last) {
-    struct slot *best = NULL;
+    struct match best = {0};
     int best_score = 0;
     for (enum criterion criterion = FLOW_IN_PLACE; criterion <= last; criterion++) {
         struct key_table *table = &aligner->candidates[criterion];
@@ -187,16 +202,19 @@ static struct slot *find_partner(struct aligner *aligner, const struct slot *a,
                 continue;
             }
             if (criterion <= FLOW) {
-                return b;
+                return (struct match){b, criterion};
             }
             int score = likeness(aligner->window, a, b);
             if (score > best_score) {
-                best = b;
+                best = (struct match){b, criterion};
                 best_score = score;
             }
         }
     }
-    return best && !has_rival(aligner, a, best, best_score) ? best : NULL;
+    if (best.slot && has_rival(aligner, a, best.slot, best_score)) {
+        best.slot = NULL;
+    }
+    return best;
 }
 
 static void list_candidates(struct aligner *aligner, enum criterion criterion) {
@@ -221,11 +239,14 @@ static void walk(struct aligner *aligner, enum criterion last) {
         }
     }
     FOR_UNPAIRED(a, aligner->a) {
-        struct slot *b = a->waits ? NULL : find_partner(aligner, a, last);
-        if (b) {
+        if (a->waits) {
+            continue;
+        }
+        struct match match = find_partner(aligner, a, last);
+        if (match.slot) {
             --*surplus(aligner, a);
-            ++*surplus(aligner, b);
-            pair(aligner, a, b);
+            ++*surplus(aligner, match.slot);
+            pair(aligner, a, match.slot, criterion_rules[match.criterion]);
         }
     }
 }
@@ -242,7 +263,7 @@ static void pair_producers_of(struct aligner *aligner, const struct slot *reader
         struct slot *b = other ? window_producer(aligner->b, other->tensor) : NULL;
         if (a && b && !a->partner && !b->partner && a->op->site.name == b->op->site.name &&
             (!(a->op->traits & OP_COPIES) || same_result_shapes(a->op, b->op))) {
-            pair(aligner, a, b);
+            pair(aligner, a, b, "producers of paired inputs");
         }
     }
 }
@@ -281,8 +302,8 @@ void align_window(struct window *window) {
     struct side *b = &window->sides[SIDE_B];
     struct aligner aligner = {.window = window, .a = a, .b = b, .unpaired = {a->count, b->count}};
     pair_in_step(&aligner);
-    pair_by_key(&aligner, call_on_line_key);
-    pair_by_key(&aligner, call_in_phase_key);
+    pair_by_key(&aligner, call_on_line_key, "equal call, same line");
+    pair_by_key(&aligner, call_in_phase_key, "equal call");
     if (has_work(&aligner) && window->rigour != PAIR_EQUAL_CALLS) {
         pair_unequal_calls(&aligner);
     }

@@ -1,8 +1,10 @@
 #include "viewer/diff/compare.h"
 
+#include "core/debug.h"
 #include "core/error.h"
 #include "viewer/diff/align.h"
 #include "viewer/diff/values.h"
+#include "viewer/trace/describe.h"
 #include "viewer/trace/gaps.h"
 #include "viewer/util/progress.h"
 
@@ -76,8 +78,27 @@ static void tally(struct pass *pass, const struct judgement *judgement) {
     }
 }
 
+/* Not in the aligner: an op near the end of a window may be aligned again, but is judged once. */
+static void log_pairing(const struct window *window, int side, const struct slot *slot) {
+    const struct process *process = window->sides[side].process;
+    json_t *op = describe_op(process->store, slot->id);
+    const char *uid = member_text(op, "uid", "?");
+    if (slot->partner) {
+        json_t *partner = describe_op(window->sides[SIDE_B].process->store, slot->partner->id);
+        DEBUG_LOG("pair", "%s: A %s with B %s: %s", process->role, uid,
+                  member_text(partner, "uid", "?"), slot->rule);
+        json_decref(partner);
+    } else {
+        DEBUG_LOG("pair", "%s: %c %s: unmatched", process->role, 'A' + side, uid);
+    }
+    json_decref(op);
+}
+
 static void judge_slot(struct pass *pass, int side, struct slot *slot) {
     const struct compare_options *options = &pass->comparison->options;
+    if (debug_is_on() && !options->is_rerun) {
+        log_pairing(&pass->window, side, slot);
+    }
     struct judgement judgement;
     if (slot->partner) {
         judgement = judge_pair(&pass->judge, slot);

@@ -14,6 +14,7 @@ enum { MAX_AMPLIFIERS = 10 };
 struct compare_options {
     double tolerance; /* negative for none */
     bool all;         /* keep every difference */
+    bool is_rerun;    /* the debug log has these pairs already */
     /* If not NULL, sees each op once, in order. `judgement` is NULL for one without a partner;
      * otherwise `side` is A. */
     void (*observe)(void *context, const struct window *window, int side, const struct slot *slot,

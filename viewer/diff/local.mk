@@ -13,7 +13,8 @@ UNIT_TESTS += \
 	tests/viewer/diff/synthetic_diff.c tests/viewer/diff/synthetic_diff.h \
 	tests/viewer/diff/align_test.c \
 	tests/viewer/diff/compare_test.c \
-	tests/viewer/diff/judge_test.c
+	tests/viewer/diff/judge_test.c \
+	tests/viewer/diff/pair_log_test.c
 
 BENCHMARKS += bench-diff
 .PHONY: bench-diff

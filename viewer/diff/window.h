@@ -15,6 +15,7 @@ struct slot {
     int64_t id;
     struct traced_op *op;
     struct slot *partner; /* in the other run */
+    const char *rule;     /* that paired the two, for the debug log */
     int age;              /* how many windows a background op has waited for its partner */
     bool waits;           /* a background op that may still find an equal in a later step */
     bool due;             /* it is judged now, and leaves with this window */

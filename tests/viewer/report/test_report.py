@@ -137,3 +137,12 @@ def test_a_report_never_replaces_a_trace(recordings, tmp_path):
         result = opsum("diff", a, b, "--html", target, status=2)
         assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)
     opsum("diff", a, b)
+
+
+def test_the_debug_log_has_each_op_once_although_a_report_compares_twice(tmp_path):
+    trace = SOURCE / "tests/fixtures/format-1.db"
+    command = "diff", trace, trace, "--html", tmp_path / "report.html"
+    lines = opsum(*command, env={"OPSUM_DEBUG": 1}).stderr.splitlines()
+    assert any("A 0/convolution#0 with B 0/convolution#0: equal call" in line for line in lines)
+    assert len(set(lines)) == len(lines)
+    assert opsum(*command, env={"OPSUM_DEBUG": 0}).stderr == ""

@@ -311,8 +311,10 @@ json_t *chart_comparison(const struct comparison *comparison) {
     for (int64_t i = 0; i < comparison->amplifiers.count; i++) {
         focus_on(&atlas, &comparison->amplifiers.items[i], NEAR_AMPLIFIER);
     }
-    struct compare_options options = {
-        .tolerance = comparison->options.tolerance, .observe = observe, .context = &atlas};
+    struct compare_options options = {.tolerance = comparison->options.tolerance,
+                                      .is_rerun = true,
+                                      .observe = observe,
+                                      .context = &atlas};
     struct comparison again;
     compare_runs(comparison->process_lists[SIDE_A], comparison->process_lists[SIDE_B], &options,
                  &again);

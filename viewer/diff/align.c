@@ -5,10 +5,18 @@
 
 enum { MAX_CANDIDATES = 24, ORPHAN_PENALTY = 4 };
 
-/* The keys under which B's ops are looked for, from the strictest. */
-enum criterion { FLOW_IN_PLACE, FLOW, SIGNATURE, PLACE, NAME, CRITERIA };
+/* The keys under which B's ops are looked for, from the strictest. A match by data flow is taken at
+ * once. The other keys only find candidates, which are then scored. */
+enum criterion {
+    EXACT_FLOW, /* corresponding inputs, and the same signature and line */
+    FLOW,       /* corresponding inputs, and the same name and phase */
+    SIGNATURE,  /* the same place, arguments and shapes */
+    PLACE,      /* the same name, module and phase */
+    NAME,
+    CRITERIA
+};
 
-static const char *const criterion_rules[CRITERIA] = {[FLOW_IN_PLACE] =
+static const char *const criterion_rules[CRITERIA] = {[EXACT_FLOW] =
                                                           "data flow, same signature and line",
                                                       [FLOW] = "data flow",
                                                       [SIGNATURE] = "similarity, same signature",
@@ -21,8 +29,8 @@ struct match {
 };
 
 struct aligner {
-    struct window *window;
-    struct side *a, *b;
+    struct op_window *window;
+    struct window_side *a, *b;
     int64_t unpaired[SIDES];
     struct key_table inherited[SIDES]; /* the values from earlier windows that a side reads */
     struct key_table signatures;       /* A's ops; counts how many more A has than B */
@@ -30,7 +38,7 @@ struct aligner {
 };
 
 /* The first slot from `slot` on that has no partner, or NULL. */
-static struct slot *unpaired_from(const struct side *side, struct slot *slot) {
+static struct slot *unpaired_from(const struct window_side *side, struct slot *slot) {
     for (; slot && slot < side->slots.items + side->count; slot++) {
         if (!slot->partner) {
             return slot;
@@ -56,28 +64,30 @@ static void pair(struct aligner *aligner, struct slot *a, struct slot *b, const 
     aligner->unpaired[SIDE_B]--;
 }
 
-/* While the runs keep in step, an op's partner is the one beside it, however many equals it has. */
-static void pair_in_step(struct aligner *aligner) {
+/* While both runs have the same sequence of ops, equal calls are paired by position. */
+static void pair_by_position(struct aligner *aligner) {
     for (int64_t i = 0; i < aligner->a->count && i < aligner->b->count; i++) {
         struct slot *a = &aligner->a->slots.items[i];
         struct slot *b = &aligner->b->slots.items[i];
-        if (place_key(a->op) != place_key(b->op)) {
+        if (similarity_place_key(a->op) != similarity_place_key(b->op)) {
             return;
         }
-        if (call_key(a->op) == call_key(b->op)) {
+        if (similarity_call_key(a->op) == similarity_call_key(b->op)) {
             pair(aligner, a, b, "equal call, same position");
         }
     }
 }
 
 static uint64_t call_on_line_key(const struct traced_op *op) {
-    return mix_key(mix_key(call_key(op), place_key(op)), (uint64_t)op->site.line);
+    return mix_key(mix_key(similarity_call_key(op), similarity_place_key(op)),
+                   (uint64_t)op->site.line);
 }
 
 static uint64_t call_in_phase_key(const struct traced_op *op) {
-    return mix_key(call_key(op), op->site.phase);
+    return mix_key(similarity_call_key(op), op->site.phase);
 }
 
+/* Pairs each op of A with the first unpaired op of B that has the same key. */
 static void pair_by_key(struct aligner *aligner, uint64_t (*key)(const struct traced_op *op),
                         const char *rule) {
     if (!has_work(aligner)) {
@@ -95,17 +105,19 @@ static void pair_by_key(struct aligner *aligner, uint64_t (*key)(const struct tr
     keys_close(&table);
 }
 
-static bool is_inherited(const struct side *side, const struct traced_tensor *value) {
-    return value && value->kind == TENSOR_OUTPUT && !window_producer(side, value);
+/* Whether an op of an earlier window wrote the value. Its partner is no longer known. */
+static bool is_inherited(const struct window_side *side, const struct traced_tensor *value) {
+    return value && value->kind == TENSOR_OUTPUT && !op_window_producer(side, value);
 }
 
-static void list_inherited(struct key_table *table, const struct side *side) {
+static void list_inherited(struct key_table *table, const struct window_side *side) {
     int64_t inputs = 0;
     FOR_UNPAIRED(slot, side) { inputs += slot->op->input_count; }
     keys_open(table, side, inputs);
     FOR_UNPAIRED(slot, side) {
         for (int64_t i = 0; i < slot->op->input_count; i++) {
-            const struct traced_tensor *value = window_original(side, slot->op->inputs[i].tensor);
+            const struct traced_tensor *value =
+                op_window_original(side, slot->op->inputs[i].tensor);
             if (is_inherited(side, value)) {
                 keys_insert(table, value->key);
             }
@@ -113,60 +125,87 @@ static void list_inherited(struct key_table *table, const struct side *side) {
     }
 }
 
-/* Names a value as B knows it. Of one from an earlier window that differs, only the shape is
- * known: `firm` is set for any other. */
-static uint64_t label(const struct aligner *aligner, int s, const struct traced_tensor *value,
-                      bool *firm) {
-    const struct side *side = &aligner->window->sides[s];
-    value = window_original(side, value);
-    if (!value || (is_inherited(side, value) && !keys_find(&aligner->inherited[!s], value->key))) {
-        return value ? value->form.shape : 0;
+/* A key that is equal for corresponding values of A and B: a result of a paired op of A takes the
+ * key of its partner's result. Sets `*identified` if the key tells more than a shape. */
+static uint64_t flow_key(const struct aligner *aligner, int s, const struct traced_tensor *value,
+                         bool *identified) {
+    const struct window_side *side = &aligner->window->sides[s];
+    value = op_window_original(side, value);
+    if (!value) {
+        return 0;
     }
-    const struct traced_tensor *partner = s == SIDE_A ? partner_value(side, value) : NULL;
-    value = partner ? partner : value;
-    *firm |= value->hashed || partner || s == SIDE_B;
+    /* Such as a weight after the runs have diverged: the other run has no equal of it. */
+    if (is_inherited(side, value) && !keys_find(&aligner->inherited[!s], value->key)) {
+        return value->form.shape;
+    }
+    const struct traced_tensor *partner =
+        s == SIDE_A ? similarity_partner_value(side, value) : NULL;
+    if (partner) {
+        value = partner;
+    }
+    if (value->hashed || partner || s == SIDE_B) {
+        *identified = true;
+    }
     return value->hashed ? value->key : value->form.shape;
 }
 
 /* 0 where the criterion does not apply. */
 static uint64_t key_for(const struct aligner *aligner, enum criterion criterion, int s,
                         const struct traced_op *op) {
-    if (criterion >= SIGNATURE) {
-        return criterion == SIGNATURE ? signature_key(op)
-               : criterion == PLACE   ? place_key(op)
-                                      : mix_key(op->site.name, 0);
+    if (criterion == SIGNATURE) {
+        return similarity_signature_key(op);
     }
-    bool firm = false;
+    if (criterion == PLACE) {
+        return similarity_place_key(op);
+    }
+    if (criterion == NAME) {
+        return mix_key(op->site.name, 0);
+    }
+    bool identified = false;
     uint64_t key = op->site.name;
     for (int64_t i = 0; i < op->input_count; i++) {
         const struct traced_input *input = &op->inputs[i];
-        key = mix_key(key, label(aligner, s, input->tensor, &firm));
-        key = criterion == FLOW_IN_PLACE ? mix_key(key, (uint64_t)input->offset) : key;
+        key = mix_key(key, flow_key(aligner, s, input->tensor, &identified));
+        if (criterion == EXACT_FLOW) {
+            key = mix_key(key, (uint64_t)input->offset);
+        }
     }
-    if (criterion == FLOW_IN_PLACE) {
-        return mix_key(mix_key(key, signature_key(op)), (uint64_t)op->site.line);
+    if (criterion == EXACT_FLOW) {
+        return mix_key(mix_key(key, similarity_signature_key(op)), (uint64_t)op->site.line);
     }
-    return firm ? mix_key(key, op->site.phase) : 0;
+    return identified ? mix_key(key, op->site.phase) : 0;
 }
 
+/* How many more unpaired ops of this signature A has than B. */
 static int32_t *surplus(struct aligner *aligner, const struct slot *slot) {
-    return &keys_insert(&aligner->signatures, signature_key(slot->op))->count;
+    return &keys_insert(&aligner->signatures, similarity_signature_key(slot->op))->count;
 }
 
-/* An op whose very signature awaits it in the other run is no variant of another op. */
+/* Ops of different signatures pair only if the other run has too few ops of each one's signature.
+ * Otherwise an op that only one run has could take another op's true partner. */
 static bool may_pair(struct aligner *aligner, const struct slot *a, const struct slot *b) {
     const int32_t *of_a = surplus(aligner, a);
     const int32_t *of_b = surplus(aligner, b);
-    return a->op->site.name == b->op->site.name &&
-           (of_a == of_b || (*of_a > 0 && *of_b < 0) ||
-            (aligner->window->rigour == PAIR_BY_LIKENESS && a->op->site.line == b->op->site.line &&
-             place_key(a->op) == place_key(b->op) && *of_b < 0));
+    if (a->op->site.name != b->op->site.name) {
+        return false;
+    }
+    bool same_signature = of_a == of_b;
+    bool a_is_spare = *of_a > 0;
+    bool b_is_spare = *of_b < 0;
+    if (same_signature || (a_is_spare && b_is_spare)) {
+        return true;
+    }
+    /* The same line of code is evidence enough for A's op. */
+    return b_is_spare && aligner->window->match_level == PAIR_BY_SIMILARITY &&
+           a->op->site.line == b->op->site.line &&
+           similarity_place_key(a->op) == similarity_place_key(b->op);
 }
 
 /* Whether the op reads a result of one that the walk has left without a partner. */
-static bool is_orphan(const struct side *side, const struct slot *slot, const struct slot *walked) {
+static bool is_orphan(const struct window_side *side, const struct slot *slot,
+                      const struct slot *walked) {
     for (int64_t i = 0; i < slot->op->input_count; i++) {
-        const struct slot *producer = window_producer(side, slot->op->inputs[i].tensor);
+        const struct slot *producer = op_window_producer(side, slot->op->inputs[i].tensor);
         if (producer && !producer->partner && producer <= walked) {
             return true;
         }
@@ -177,11 +216,16 @@ static bool is_orphan(const struct side *side, const struct slot *slot, const st
 /* Whether a later op of A, which has more such ops than B, suits `b` better. */
 static bool has_rival(struct aligner *aligner, const struct slot *a, const struct slot *b,
                       int score) {
-    score -= ORPHAN_PENALTY * is_orphan(aligner->a, a, a);
+    if (is_orphan(aligner->a, a, a)) {
+        score -= ORPHAN_PENALTY;
+    }
     const struct slot *rival = *surplus(aligner, a) > 0 ? keys_next(&aligner->signatures, a) : NULL;
     for (int i = 0; rival && i < MAX_CANDIDATES; i++) {
-        int penalty = ORPHAN_PENALTY * is_orphan(aligner->a, rival, a);
-        if (likeness(aligner->window, rival, b) - penalty > score) {
+        int rival_score = similarity_score(aligner->window, rival, b);
+        if (is_orphan(aligner->a, rival, a)) {
+            rival_score -= ORPHAN_PENALTY;
+        }
+        if (rival_score > score) {
             return true;
         }
         rival = keys_next(&aligner->signatures, rival);
@@ -189,11 +233,12 @@ static bool has_rival(struct aligner *aligner, const struct slot *a, const struc
     return false;
 }
 
+/* The first match by data flow, or else the best score, under the criteria up to `last`. */
 static struct match find_partner(struct aligner *aligner, const struct slot *a,
                                  enum criterion last) {
     struct match best = {0};
     int best_score = 0;
-    for (enum criterion criterion = FLOW_IN_PLACE; criterion <= last; criterion++) {
+    for (enum criterion criterion = EXACT_FLOW; criterion <= last; criterion++) {
         struct key_table *table = &aligner->candidates[criterion];
         uint64_t key = key_for(aligner, criterion, SIDE_A, a->op);
         struct slot *b = key ? keys_first(table, key) : NULL;
@@ -204,7 +249,7 @@ static struct match find_partner(struct aligner *aligner, const struct slot *a,
             if (criterion <= FLOW) {
                 return (struct match){b, criterion};
             }
-            int score = likeness(aligner->window, a, b);
+            int score = similarity_score(aligner->window, a, b);
             if (score > best_score) {
                 best = (struct match){b, criterion};
                 best_score = score;
@@ -228,12 +273,12 @@ static void list_candidates(struct aligner *aligner, enum criterion criterion) {
     }
 }
 
-/* In A's order, so that each new pair vouches for the ops that read its results. */
+/* In A's order, so that each new pair is evidence for the ops that read its results. */
 static void walk(struct aligner *aligner, enum criterion last) {
     if (!has_work(aligner)) {
         return;
     }
-    for (enum criterion criterion = FLOW_IN_PLACE; criterion <= last; criterion++) {
+    for (enum criterion criterion = EXACT_FLOW; criterion <= last; criterion++) {
         if (!aligner->candidates[criterion].buckets) {
             list_candidates(aligner, criterion);
         }
@@ -256,11 +301,13 @@ static bool same_result_shapes(const struct traced_op *a, const struct traced_op
            a->outputs[0]->form.shape == b->outputs[0]->form.shape;
 }
 
+/* Two ops of one name that wrote the same input of two partners are partners too. */
 static void pair_producers_of(struct aligner *aligner, const struct slot *reader) {
     for (int64_t i = 0; i < reader->op->input_count; i++) {
-        const struct traced_input *other = counterpart_input(reader->op, i, reader->partner->op);
-        struct slot *a = window_producer(aligner->a, reader->op->inputs[i].tensor);
-        struct slot *b = other ? window_producer(aligner->b, other->tensor) : NULL;
+        const struct traced_input *other =
+            similarity_counterpart_input(reader->op, i, reader->partner->op);
+        struct slot *a = op_window_producer(aligner->a, reader->op->inputs[i].tensor);
+        struct slot *b = other ? op_window_producer(aligner->b, other->tensor) : NULL;
         if (a && b && !a->partner && !b->partner && a->op->site.name == b->op->site.name &&
             (!(a->op->traits & OP_COPIES) || same_result_shapes(a->op, b->op))) {
             pair(aligner, a, b, "producers of paired inputs");
@@ -272,18 +319,20 @@ static void pair_unequal_calls(struct aligner *aligner) {
     keys_open(&aligner->signatures, aligner->a,
               aligner->unpaired[SIDE_A] + aligner->unpaired[SIDE_B]);
     FOR_UNPAIRED(a, aligner->a) {
-        keys_add(&aligner->signatures, signature_key(a->op), a);
+        keys_add(&aligner->signatures, similarity_signature_key(a->op), a);
         ++*surplus(aligner, a);
     }
     FOR_UNPAIRED(b, aligner->b) { --*surplus(aligner, b); }
     for (int s = 0; s < SIDES; s++) {
         list_inherited(&aligner->inherited[s], &aligner->window->sides[s]);
     }
-    walk(aligner, FLOW_IN_PLACE);
+    /* Each walk ends before a looser one begins, so a weak match cannot displace a strong one. */
+    walk(aligner, EXACT_FLOW);
     walk(aligner, FLOW);
-    if (aligner->window->rigour == PAIR_BY_LIKENESS) {
+    if (aligner->window->match_level == PAIR_BY_SIMILARITY) {
         walk(aligner, NAME);
     }
+    /* Backwards, so that each new pair leads on to its own producers. */
     for (int64_t i = aligner->a->count - 1; i >= 0 && has_work(aligner); i--) {
         if (aligner->a->slots.items[i].partner) {
             pair_producers_of(aligner, &aligner->a->slots.items[i]);
@@ -297,14 +346,14 @@ static void pair_unequal_calls(struct aligner *aligner) {
     keys_close(&aligner->signatures);
 }
 
-void align_window(struct window *window) {
-    struct side *a = &window->sides[SIDE_A];
-    struct side *b = &window->sides[SIDE_B];
+void align_window(struct op_window *window) {
+    struct window_side *a = &window->sides[SIDE_A];
+    struct window_side *b = &window->sides[SIDE_B];
     struct aligner aligner = {.window = window, .a = a, .b = b, .unpaired = {a->count, b->count}};
-    pair_in_step(&aligner);
+    pair_by_position(&aligner);
     pair_by_key(&aligner, call_on_line_key, "equal call, same line");
     pair_by_key(&aligner, call_in_phase_key, "equal call");
-    if (has_work(&aligner) && window->rigour != PAIR_EQUAL_CALLS) {
+    if (has_work(&aligner) && window->match_level != PAIR_EQUAL_CALLS) {
         pair_unequal_calls(&aligner);
     }
 }

@@ -12,13 +12,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* An amplifier multiplies the distance by this much, and lifts it clear of float32's rounding. */
+/* An amplifier multiplies the distance by this much, and lifts it above float32's rounding. */
 static const double least_gain = 20;
 static const double least_amplified = 1e-5;
 
-struct pass {
+/* The comparison of one pair of processes. */
+struct process_comparison {
     struct comparison *comparison;
-    struct window window;
+    struct op_window window;
     struct judge judge;
     struct difference first, earliest;
     int64_t only_in[SIDES];
@@ -49,14 +50,18 @@ static void note_amplifier(struct comparison *comparison, const struct differenc
         kept[place] = kept[place - 1];
     }
     kept[place] = *difference;
-    comparison->amplifiers.count -= comparison->amplifiers.count > MAX_AMPLIFIERS;
+    if (comparison->amplifiers.count > MAX_AMPLIFIERS) {
+        comparison->amplifiers.count--;
+    }
 }
 
-static void tally(struct pass *pass, const struct judgement *judgement) {
+static void count_judgement(struct process_comparison *pass, const struct judgement *judgement) {
     struct comparison *comparison = pass->comparison;
     const struct difference *difference = &judgement->difference;
     comparison->paired++;
-    comparison->compared += judgement->compared;
+    if (judgement->compared) {
+        comparison->compared++;
+    }
     comparison->uncompared += judgement->uncompared;
     if (!judgement->differs) {
         return;
@@ -68,18 +73,23 @@ static void tally(struct pass *pass, const struct judgement *judgement) {
     if (!pass->earliest.readers[SIDE_A]) {
         pass->earliest = *difference;
     }
-    if (judgement->born && !pass->first.readers[SIDE_A]) {
+    if (!judgement->is_origin) {
+        return;
+    }
+    if (!pass->first.readers[SIDE_A]) {
         pass->first = *difference;
     }
-    comparison->born += judgement->born;
-    comparison->born_in_collectives += judgement->born && difference->collective;
-    if (judgement->born && comparison->options.all) {
-        *APPEND(comparison->births) = *difference;
+    comparison->origin_count++;
+    if (difference->collective) {
+        comparison->collective_origin_count++;
+    }
+    if (comparison->options.all) {
+        *APPEND(comparison->origins) = *difference;
     }
 }
 
 /* Not in the aligner: an op near the end of a window may be aligned again, but is judged once. */
-static void log_pairing(const struct window *window, int side, const struct slot *slot) {
+static void log_pairing(const struct op_window *window, int side, const struct slot *slot) {
     const struct process *process = window->sides[side].process;
     json_t *op = describe_op(process->store, slot->id);
     const char *uid = member_text(op, "uid", "?");
@@ -94,7 +104,7 @@ static void log_pairing(const struct window *window, int side, const struct slot
     json_decref(op);
 }
 
-static void judge_slot(struct pass *pass, int side, struct slot *slot) {
+static void judge_slot(struct process_comparison *pass, int side, struct slot *slot) {
     const struct compare_options *options = &pass->comparison->options;
     if (debug_is_on() && !options->is_rerun) {
         log_pairing(&pass->window, side, slot);
@@ -102,9 +112,9 @@ static void judge_slot(struct pass *pass, int side, struct slot *slot) {
     struct judgement judgement;
     if (slot->partner) {
         judgement = judge_pair(&pass->judge, slot);
-        tally(pass, &judgement);
+        count_judgement(pass, &judgement);
     } else {
-        judge_lone(&pass->judge, side, slot);
+        judge_unmatched(&pass->judge, side, slot);
         pass->only_in[side]++;
     }
     if (options->observe) {
@@ -113,7 +123,7 @@ static void judge_slot(struct pass *pass, int side, struct slot *slot) {
     }
 }
 
-static void judge_lone_ops_of_b(struct pass *pass, int64_t *next, int64_t end) {
+static void judge_unmatched_ops_of_b(struct process_comparison *pass, int64_t *next, int64_t end) {
     for (struct slot *slots = pass->window.sides[SIDE_B].slots.items; *next < end; ++*next) {
         if (slots[*next].due && !slots[*next].partner) {
             judge_slot(pass, SIDE_B, &slots[*next]);
@@ -121,19 +131,22 @@ static void judge_lone_ops_of_b(struct pass *pass, int64_t *next, int64_t end) {
     }
 }
 
-static void judge_window(struct pass *pass) {
-    struct side *a = &pass->window.sides[SIDE_A];
-    struct side *b = &pass->window.sides[SIDE_B];
+/* In A's order. An unmatched op of B comes before the pairs that may read its results. */
+static void judge_window(struct process_comparison *pass) {
+    struct window_side *a = &pass->window.sides[SIDE_A];
+    struct window_side *b = &pass->window.sides[SIDE_B];
     int64_t next_of_b = 0;
     for (int64_t i = 0; i < a->count; i++) {
         struct slot *slot = &a->slots.items[i];
-        if (slot->due) {
-            judge_lone_ops_of_b(pass, &next_of_b,
-                                slot->partner ? slot->partner - b->slots.items : 0);
-            judge_slot(pass, SIDE_A, slot);
+        if (!slot->due) {
+            continue;
         }
+        if (slot->partner) {
+            judge_unmatched_ops_of_b(pass, &next_of_b, slot->partner - b->slots.items);
+        }
+        judge_slot(pass, SIDE_A, slot);
     }
-    judge_lone_ops_of_b(pass, &next_of_b, b->count);
+    judge_unmatched_ops_of_b(pass, &next_of_b, b->count);
 }
 
 /* Across ranks, a collective's output differs because of some rank's earlier op. A worker counts
@@ -148,11 +161,14 @@ static bool precedes(const struct difference *x, const struct difference *y) {
     if (!by_clock && x->step != y->step) {
         return x->step < y->step;
     }
-    return x->collective != y->collective ? y->collective : x->start_ns < y->start_ns;
+    if (x->collective != y->collective) {
+        return y->collective;
+    }
+    return x->start_ns < y->start_ns;
 }
 
-static void note_step_gaps(struct comparison *comparison, const struct pass *pass) {
-    const struct side *sides = pass->window.sides;
+static void note_step_gaps(struct comparison *comparison, const struct process_comparison *pass) {
+    const struct window_side *sides = pass->window.sides;
     bool both_filtered = sides[SIDE_A].process->filtered && sides[SIDE_B].process->filtered;
     size_t before = json_array_size(comparison->gaps);
     for (int s = 0; s < SIDES; s++) {
@@ -177,40 +193,48 @@ static void note_step_gaps(struct comparison *comparison, const struct pass *pas
 
 static void compare_processes(struct comparison *comparison, const struct process *a,
                               const struct process *b, struct workload *work) {
-    struct pass pass = {.comparison = comparison};
-    window_open(&pass.window, a, b);
+    struct process_comparison pass = {.comparison = comparison};
+    op_window_open(&pass.window, a, b);
     judge_open(&pass.judge, &pass.window, comparison->options.tolerance);
-    while (window_advance(&pass.window)) {
-        const struct side *side = &pass.window.sides[SIDE_A];
+    while (op_window_advance(&pass.window)) {
+        const struct window_side *side = &pass.window.sides[SIDE_A];
         if (a && side->count > 0) {
             progress_show("comparing", work->done + side->slots.items[0].id - a->first_id,
                           work->total);
         }
         align_window(&pass.window);
-        window_settle(&pass.window);
+        op_window_settle(&pass.window);
         judge_window(&pass);
     }
-    work->done += a ? a->end_id - a->first_id : 0;
+    if (a) {
+        work->done += a->end_id - a->first_id;
+    }
     if (a && b && (a->trains || b->trains || !a->is_worker)) {
         note_step_gaps(comparison, &pass);
     }
     comparison->only_in[SIDE_A] += pass.only_in[SIDE_A];
     comparison->only_in[SIDE_B] += pass.only_in[SIDE_B];
-    comparison->first = precedes(&pass.first, &comparison->first) ? pass.first : comparison->first;
-    comparison->earliest =
-        precedes(&pass.earliest, &comparison->earliest) ? pass.earliest : comparison->earliest;
+    if (precedes(&pass.first, &comparison->first)) {
+        comparison->first = pass.first;
+    }
+    if (precedes(&pass.earliest, &comparison->earliest)) {
+        comparison->earliest = pass.earliest;
+    }
     judge_close(&pass.judge);
-    window_close(&pass.window);
+    op_window_close(&pass.window);
 }
 
 static const struct process *only_leader(const struct process_list *process_list) {
     const struct process *leader = NULL;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
         const struct process *process = &process_list->processes.items[i];
-        if (!process->is_worker && leader) {
+        if (process->is_worker) {
+            continue;
+        }
+        if (leader) {
             return NULL;
         }
-        leader = process->is_worker ? leader : process;
+        leader = process;
     }
     return leader;
 }
@@ -239,7 +263,8 @@ static void compare_all_processes(struct comparison *comparison) {
             const struct process *own = &process_list->processes.items[i];
             const struct process *other = counterpart(comparison, s, own);
             if (!other && (!own->is_worker || own->trains)) {
-                add_sentence(comparison->gaps, "%c lacks the process \"%s\"", 'A' + !s, own->role);
+                add_sentence(comparison->gaps, "%c lacks the process \"%s\"",
+                             s == SIDE_A ? 'B' : 'A', own->role);
             }
             if (s == SIDE_A) {
                 compare_processes(comparison, own, other, &work);
@@ -252,16 +277,26 @@ static void compare_all_processes(struct comparison *comparison) {
 }
 
 /* Once some rank has a difference of its own, collectives only spread it. */
-static void acquit_collectives(struct comparison *comparison) {
+static void drop_collective_origins(struct comparison *comparison) {
     int64_t kept = 0;
-    for (int64_t i = 0; i < comparison->births.count; i++) {
-        if (!comparison->births.items[i].collective) {
-            comparison->births.items[kept++] = comparison->births.items[i];
+    for (int64_t i = 0; i < comparison->origins.count; i++) {
+        if (!comparison->origins.items[i].collective) {
+            comparison->origins.items[kept++] = comparison->origins.items[i];
         }
     }
-    comparison->births.count = kept;
-    comparison->born -= comparison->born_in_collectives;
-    comparison->born_in_collectives = 0;
+    comparison->origins.count = kept;
+    comparison->origin_count -= comparison->collective_origin_count;
+    comparison->collective_origin_count = 0;
+}
+
+static enum verdict choose_verdict(const struct comparison *comparison) {
+    if (comparison->first.readers[SIDE_A]) {
+        return VERDICT_DIVERGED;
+    }
+    if (json_array_size(comparison->gaps) > 0) {
+        return VERDICT_INCOMPLETE;
+    }
+    return comparison->differing > 0 ? VERDICT_CLOSE : VERDICT_SAME;
 }
 
 bool compare_runs(const struct process_list *a, const struct process_list *b,
@@ -273,17 +308,14 @@ bool compare_runs(const struct process_list *a, const struct process_list *b,
     }
     compare_all_processes(comparison);
     if (!comparison->first.collective) {
-        acquit_collectives(comparison);
+        drop_collective_origins(comparison);
     }
     add_gaps(comparison->gaps, a, "A");
     add_gaps(comparison->gaps, b, "B");
     if (!run_ok(a->run) || !run_ok(b->run)) {
         return false;
     }
-    comparison->verdict = comparison->first.readers[SIDE_A]       ? VERDICT_DIVERGED
-                          : json_array_size(comparison->gaps) > 0 ? VERDICT_INCOMPLETE
-                          : comparison->differing > 0             ? VERDICT_CLOSE
-                                                                  : VERDICT_SAME;
+    comparison->verdict = choose_verdict(comparison);
     /* Ops in common whose digests were all lost: the gaps say why. */
     bool is_explained = comparison->paired > 0 && comparison->verdict == VERDICT_INCOMPLETE;
     return comparison->compared > 0 || is_explained ||
@@ -294,6 +326,6 @@ bool compare_runs(const struct process_list *a, const struct process_list *b,
 
 void comparison_free(struct comparison *comparison) {
     json_decref(comparison->gaps);
-    free(comparison->births.items);
+    free(comparison->origins.items);
     free(comparison->amplifiers.items);
 }

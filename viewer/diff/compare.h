@@ -1,5 +1,5 @@
 /* Compares two runs, process by process, and yields one result; printing is elsewhere. The result
- * borrows both rosters. One thread at a time. */
+ * borrows both process lists. One thread at a time. */
 #ifndef OPSUM_VIEWER_DIFF_COMPARE_H
 #define OPSUM_VIEWER_DIFF_COMPARE_H
 
@@ -17,8 +17,8 @@ struct compare_options {
     bool is_rerun;    /* the debug log has these pairs already */
     /* If not NULL, sees each op once, in order. `judgement` is NULL for one without a partner;
      * otherwise `side` is A. */
-    void (*observe)(void *context, const struct window *window, int side, const struct slot *slot,
-                    const struct judgement *judgement);
+    void (*observe)(void *context, const struct op_window *window, int side,
+                    const struct slot *slot, const struct judgement *judgement);
     void *context;
 };
 
@@ -34,8 +34,8 @@ struct comparison {
     /* Each has no reader where there is no such difference. */
     struct difference first;    /* beyond the tolerance */
     struct difference earliest; /* of any size */
-    int64_t born, born_in_collectives;
-    ARRAY(struct difference) births;     /* under `all` */
+    int64_t origin_count, collective_origin_count;
+    ARRAY(struct difference) origins;    /* under `all` */
     ARRAY(struct difference) amplifiers; /* the greatest jump first */
     json_t *gaps;                        /* sentences that say why the comparison is incomplete */
 };

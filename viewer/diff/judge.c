@@ -5,74 +5,80 @@
 
 #include <stdlib.h>
 
-enum { MEMORY_SIZE = 1 << 16, MAX_SEARCH = 64 };
+enum { BLAME_CACHE_SIZE = 1 << 16, MAX_SEARCH = 64 };
 
 /* What outlives a window, in a table of fixed size: later ids push out earlier ones. */
-struct recollection {
-    int64_t lone_op;      /* it had no partner */
+struct blame_cache_entry {
+    int64_t unmatched_op; /* it had no partner */
     int64_t blamed_op;    /* a difference names it already */
     int64_t blamed_value; /* likewise, for a value from outside */
 };
 
-const char *cause_name(enum cause cause) {
+const char *judge_cause_name(enum cause cause) {
     static const char *const names[] = {"control-flow", "outside", "arguments",
                                         "random",       "op",      NULL};
     return names[cause];
 }
 
-void judge_open(struct judge *judge, struct window *window, double tolerance) {
+void judge_open(struct judge *judge, struct op_window *window, double tolerance) {
     *judge = (struct judge){.window = window, .tolerance = tolerance};
     for (int s = 0; s < SIDES; s++) {
-        judge->memory[s] = allocate(MEMORY_SIZE, sizeof(struct recollection));
+        judge->blame_cache[s] = allocate(BLAME_CACHE_SIZE, sizeof(struct blame_cache_entry));
     }
 }
 
 void judge_close(struct judge *judge) {
-    free(judge->memory[SIDE_A]);
-    free(judge->memory[SIDE_B]);
+    free(judge->blame_cache[SIDE_A]);
+    free(judge->blame_cache[SIDE_B]);
 }
 
-static struct recollection *recall(const struct judge *judge, int side, int64_t id) {
-    return &judge->memory[side][id & (MEMORY_SIZE - 1)];
+static struct blame_cache_entry *cache_entry(const struct judge *judge, int side, int64_t id) {
+    return &judge->blame_cache[side][id & (BLAME_CACHE_SIZE - 1)];
 }
 
 static bool is_beyond(const struct judge *judge, double distance) {
     return distance != 0 && !(distance <= judge->tolerance);
 }
 
-/* Whether `value` may carry a difference that was born earlier. */
+/* Whether `value` may carry a difference that started earlier. */
 static bool is_tainted(const struct judge *judge, int side, const struct traced_tensor *value) {
-    const struct side *own = &judge->window->sides[side];
-    const struct slot *producer = window_producer(own, value);
-    if (producer || !value) {
-        return producer && producer->tainted;
+    const struct window_side *own = &judge->window->sides[side];
+    const struct slot *producer = op_window_producer(own, value);
+    if (producer) {
+        return producer->tainted;
     }
+    if (!value) {
+        return false;
+    }
+    /* Its writer is in an earlier window, or was not recorded: after a divergence, assume so. */
     return judge->diverged &&
            (value->kind == TENSOR_OUTPUT || value->region_id != 0 || own->process->filtered);
 }
 
-void judge_lone(struct judge *judge, int side, struct slot *slot) {
-    recall(judge, side, slot->id)->lone_op = slot->id;
+void judge_unmatched(struct judge *judge, int side, struct slot *slot) {
+    cache_entry(judge, side, slot->id)->unmatched_op = slot->id;
     for (int64_t i = 0; i < slot->op->input_count; i++) {
-        slot->tainted |= is_tainted(judge, side, slot->op->inputs[i].tensor);
+        if (is_tainted(judge, side, slot->op->inputs[i].tensor)) {
+            slot->tainted = true;
+        }
     }
 }
 
 /* Among `start` and the ops without a partner that fed it, the last that read what the other run
  * has in its place. */
-static const struct slot *find_changer(const struct side *side, const struct slot *start,
+static const struct slot *find_changer(const struct window_side *side, const struct slot *start,
                                        const struct traced_tensor *unchanged) {
     const struct slot *queue[MAX_SEARCH] = {start};
     for (int next = 0, count = 1; unchanged && next < count; next++) {
         const struct traced_op *op = queue[next]->op;
         for (int64_t i = 0; i < op->input_count; i++) {
             const struct traced_tensor *value = op->inputs[i].tensor;
-            const struct traced_tensor *twin = partner_value(side, value);
+            const struct traced_tensor *twin = similarity_partner_value(side, value);
             if ((twin && twin->id == unchanged->id) ||
                 (value && value->hashed && value->key == unchanged->key)) {
                 return queue[next];
             }
-            const struct slot *producer = window_producer(side, value);
+            const struct slot *producer = op_window_producer(side, value);
             if (producer && !producer->partner && count < MAX_SEARCH) {
                 queue[count++] = producer;
             }
@@ -82,21 +88,24 @@ static const struct slot *find_changer(const struct side *side, const struct slo
 }
 
 /* The op that only side `s` has and that made `values[s]` differ, or 0. */
-static int64_t lone_culprit(const struct judge *judge, int s,
-                            const struct traced_tensor *values[SIDES]) {
-    const struct side *side = &judge->window->sides[s];
+static int64_t unmatched_origin(const struct judge *judge, int s,
+                                const struct traced_tensor *values[SIDES]) {
+    const struct window_side *side = &judge->window->sides[s];
     const struct traced_tensor *own = values[s];
     const struct traced_tensor *other = values[!s];
-    const struct slot *producer = window_producer(side, own);
-    bool lone = producer ? !producer->partner
-                         : own->kind == TENSOR_OUTPUT &&
-                               recall(judge, s, own->op_id)->lone_op == own->op_id;
-    if (!lone || (producer && producer->tainted && (producer->op->traits & OP_COPIES))) {
+    const struct slot *producer = op_window_producer(side, own);
+    if (producer) {
+        bool only_passes_on = producer->tainted && (producer->op->traits & OP_COPIES);
+        if (producer->partner || only_passes_on) {
+            return 0;
+        }
+        const struct slot *changer = find_changer(side, producer, other);
+        if (changer) {
+            return changer->id;
+        }
+    } else if (own->kind != TENSOR_OUTPUT ||
+               cache_entry(judge, s, own->op_id)->unmatched_op != own->op_id) {
         return 0;
-    }
-    const struct slot *changer = producer ? find_changer(side, producer, other) : NULL;
-    if (changer) {
-        return changer->id;
     }
     /* The other run may have the op too, unrecorded. */
     const struct process *process = judge->window->sides[!s].process;
@@ -106,55 +115,65 @@ static int64_t lone_culprit(const struct judge *judge, int s,
     return unseen ? 0 : own->op_id;
 }
 
-struct origin {
+/* Where the difference in one input comes from. */
+struct input_origin {
     enum cause cause; /* CAUSE_NONE for a difference that is inherited */
     int64_t ops[SIDES];
     const struct traced_tensor *values[SIDES];
     bool opaque, collective;
 };
 
-static void blame_untraced(const struct judge *judge, struct origin *origin) {
+/* No traced op wrote one of the values, or both. */
+static void blame_untraced(const struct judge *judge, struct input_origin *origin) {
     const struct traced_tensor *a = origin->values[SIDE_A];
     const struct traced_tensor *b = origin->values[SIDE_B];
     bool inherited = (a->kind == TENSOR_OUTSIDE && is_tainted(judge, SIDE_A, a)) ||
                      (b->kind == TENSOR_OUTSIDE && is_tainted(judge, SIDE_B, b));
     origin->opaque = a->region_id != 0 || b->region_id != 0;
-    origin->cause = inherited                      ? CAUSE_NONE
-                    : a->region_id && b->region_id ? CAUSE_OP
-                    : origin->opaque               ? CAUSE_CONTROL_FLOW
-                                                   : CAUSE_OUTSIDE;
+    if (inherited) {
+        origin->cause = CAUSE_NONE;
+    } else if (a->region_id && b->region_id) {
+        origin->cause = CAUSE_OP;
+    } else if (origin->opaque) {
+        origin->cause = CAUSE_CONTROL_FLOW; /* only one run has the compiled code */
+    } else {
+        origin->cause = CAUSE_OUTSIDE;
+    }
     origin->ops[SIDE_A] = a->region_id;
     origin->ops[SIDE_B] = b->region_id;
 }
 
 /* Traced ops wrote both values, and were not seen to differ. */
-static void blame_between(const struct judge *judge, struct origin *origin) {
+static void blame_between(const struct judge *judge, struct input_origin *origin) {
     const struct traced_tensor *a = origin->values[SIDE_A];
     const struct traced_tensor *b = origin->values[SIDE_B];
-    const struct slot *producer = window_producer(&judge->window->sides[SIDE_A], a);
-    const struct traced_tensor *expected = partner_value(&judge->window->sides[SIDE_A], a);
+    const struct slot *producer = op_window_producer(&judge->window->sides[SIDE_A], a);
+    const struct traced_tensor *expected =
+        similarity_partner_value(&judge->window->sides[SIDE_A], a);
     bool partners = expected && expected->id == b->id;
     if (partners && (producer->op->traits & OP_COLLECTIVE)) {
-        *origin = (struct origin){CAUSE_OP, {a->op_id, b->op_id}, {a, b}, .collective = true};
+        *origin = (struct input_origin){CAUSE_OP, {a->op_id, b->op_id}, {a, b}, .collective = true};
     } else if (partners || (a->hashed && a->key == b->key)) {
-        origin->cause = CAUSE_OUTSIDE;
+        origin->cause = CAUSE_OUTSIDE; /* it changed between the write and the read */
     } else {
-        origin->cause = CAUSE_ARGUMENTS;
+        origin->cause = CAUSE_ARGUMENTS; /* the op was given another tensor */
     }
 }
 
-static struct origin trace_input(const struct judge *judge, const struct contrast *contrast) {
-    const struct side *sides = judge->window->sides;
-    struct origin origin = {.cause = contrast->by_view ? CAUSE_ARGUMENTS : CAUSE_OUTSIDE,
-                            .values = {window_original(&sides[SIDE_A], contrast->a),
-                                       window_original(&sides[SIDE_B], contrast->b)}};
+/* Finds why an input differs, trying the causes in their order. */
+static struct input_origin trace_input(const struct judge *judge,
+                                       const struct value_comparison *values) {
+    const struct window_side *sides = judge->window->sides;
+    struct input_origin origin = {.cause = values->by_view ? CAUSE_ARGUMENTS : CAUSE_OUTSIDE,
+                                  .values = {op_window_original(&sides[SIDE_A], values->a),
+                                             op_window_original(&sides[SIDE_B], values->b)}};
     const struct traced_tensor *a = origin.values[SIDE_A];
     const struct traced_tensor *b = origin.values[SIDE_B];
-    if (contrast->by_view || !a || !b) {
+    if (values->by_view || !a || !b) {
         return origin;
     }
     for (int s = SIDE_B; s >= SIDE_A; s--) {
-        origin.ops[s] = lone_culprit(judge, s, origin.values);
+        origin.ops[s] = unmatched_origin(judge, s, origin.values);
         if (origin.ops[s]) {
             origin.cause = CAUSE_CONTROL_FLOW;
             return origin;
@@ -170,26 +189,29 @@ static struct origin trace_input(const struct judge *judge, const struct contras
     return origin;
 }
 
-/* Whether no earlier difference names this origin. */
-static bool blame_once(const struct judge *judge, const struct origin *origin) {
+/* Whether no earlier difference names this origin. From now on, one does. */
+static bool blame_once(const struct judge *judge, const struct input_origin *origin) {
     bool fresh = false;
     bool named = false;
     for (int s = 0; s < SIDES; s++) {
         const struct traced_tensor *value = origin->values[s];
         bool untraced = origin->cause == CAUSE_OUTSIDE && value && value->kind == TENSOR_OUTSIDE;
         int64_t id = untraced ? value->id : origin->ops[s];
-        struct recollection *memory = recall(judge, s, id);
-        int64_t *blamed = untraced ? &memory->blamed_value : &memory->blamed_op;
+        struct blame_cache_entry *entry = cache_entry(judge, s, id);
+        int64_t *blamed = untraced ? &entry->blamed_value : &entry->blamed_op;
         if (id != 0) {
             named = true;
-            fresh |= *blamed != id;
+            if (*blamed != id) {
+                fresh = true;
+            }
             *blamed = id;
         }
     }
     return fresh || !named;
 }
 
-struct inquiry {
+/* What is known so far of the pair that is being judged. */
+struct pair_state {
     struct judgement judgement;
     bool inherits;        /* an input explains a difference in the outputs */
     bool other_arguments; /* those that are not tensors, or the choice of tensors */
@@ -198,18 +220,25 @@ struct inquiry {
 static void judge_outputs(const struct traced_op *a, const struct traced_op *b,
                           struct judgement *judgement) {
     for (int64_t i = 0; i < a->output_count; i++) {
-        struct contrast contrast = contrast_values(a->outputs[i], counterpart_output(a, i, b));
-        judgement->compared |= contrast.agreement != VALUES_UNKNOWN;
-        judgement->uncompared += contrast.agreement == VALUES_UNKNOWN;
+        struct value_comparison values =
+            values_compare(a->outputs[i], similarity_counterpart_output(a, i, b));
+        if (values.agreement == VALUES_UNKNOWN) {
+            judgement->uncompared++;
+        } else {
+            judgement->compared = true;
+        }
         judgement->difference.distance_out =
-            further(judgement->difference.distance_out, contrast.distance);
+            values_max_or_nan(judgement->difference.distance_out, values.distance);
     }
     for (int64_t i = 0; i < b->output_count; i++) {
-        judgement->uncompared += !counterpart_output(b, i, a);
+        if (!similarity_counterpart_output(b, i, a)) {
+            judgement->uncompared++;
+        }
     }
 }
 
-static void adopt(struct difference *difference, const struct origin *origin, double distance) {
+static void attribute_to(struct difference *difference, const struct input_origin *origin,
+                         double distance) {
     difference->cause = origin->cause;
     difference->opaque = origin->opaque;
     difference->collective = origin->collective;
@@ -223,60 +252,67 @@ static void adopt(struct difference *difference, const struct origin *origin, do
 
 /* The outputs differ, and an input cannot be compared. An op that computed it in one run alone is
  * likelier to be the cause than the kernel is. */
-static void suspect_lone_ops(const struct judge *judge, const struct contrast *contrast,
-                             struct inquiry *inquiry) {
-    struct difference *difference = &inquiry->judgement.difference;
+static void suspect_unmatched_ops(const struct judge *judge, const struct value_comparison *values,
+                                  struct pair_state *state) {
+    struct difference *difference = &state->judgement.difference;
     if (!is_beyond(judge, difference->distance_out)) {
         return;
     }
-    struct origin origin = trace_input(judge, contrast);
+    struct input_origin origin = trace_input(judge, values);
     int s = origin.ops[SIDE_A] ? SIDE_A : SIDE_B;
-    const struct slot *producer = window_producer(&judge->window->sides[s], origin.values[s]);
+    const struct slot *producer = op_window_producer(&judge->window->sides[s], origin.values[s]);
     if (origin.cause == CAUSE_CONTROL_FLOW && producer && !(producer->op->traits & OP_COPIES)) {
-        inquiry->inherits = true;
+        state->inherits = true;
         if (origin.cause < difference->cause && blame_once(judge, &origin)) {
-            adopt(difference, &origin, difference->distance_out);
+            attribute_to(difference, &origin, difference->distance_out);
         }
     }
 }
 
 static void judge_input(const struct judge *judge, const struct traced_input *a,
-                        const struct traced_input *b, struct inquiry *inquiry) {
-    struct difference *difference = &inquiry->judgement.difference;
-    struct contrast contrast = contrast_inputs(a, b);
-    difference->inputs_rehashed &= b && a->rehashed && b->rehashed;
-    inquiry->judgement.compared |=
-        contrast.agreement == VALUES_EQUAL || contrast.agreement == VALUES_DIFFER;
-    inquiry->other_arguments |= !b || contrast.agreement == VALUES_OTHER_VIEW;
-    if (contrast.agreement == VALUES_UNKNOWN) {
-        inquiry->inherits |=
-            is_tainted(judge, SIDE_A, contrast.a) || is_tainted(judge, SIDE_B, contrast.b);
-        suspect_lone_ops(judge, &contrast, inquiry);
+                        const struct traced_input *b, struct pair_state *state) {
+    struct difference *difference = &state->judgement.difference;
+    struct value_comparison values = values_compare_inputs(a, b);
+    if (!b || !a->rehashed || !b->rehashed) {
+        difference->inputs_rehashed = false;
+    }
+    if (values.agreement == VALUES_EQUAL || values.agreement == VALUES_DIFFER) {
+        state->judgement.compared = true;
+    }
+    if (!b || values.agreement == VALUES_OTHER_VIEW) {
+        state->other_arguments = true;
+    }
+    if (values.agreement == VALUES_UNKNOWN) {
+        if (is_tainted(judge, SIDE_A, values.a) || is_tainted(judge, SIDE_B, values.b)) {
+            state->inherits = true;
+        }
+        suspect_unmatched_ops(judge, &values, state);
     }
     /* Equal outputs say that the view avoids the part that differs. */
-    if (contrast.agreement < VALUES_MAY_DIFFER ||
-        (contrast.agreement == VALUES_MAY_DIFFER && difference->distance_out == 0)) {
+    if (values.agreement < VALUES_MAY_DIFFER ||
+        (values.agreement == VALUES_MAY_DIFFER && difference->distance_out == 0)) {
         return;
     }
-    difference->distance_in = further(difference->distance_in, contrast.distance);
-    if (is_beyond(judge, contrast.distance)) {
-        struct origin origin = trace_input(judge, &contrast);
-        inquiry->inherits = true;
+    difference->distance_in = values_max_or_nan(difference->distance_in, values.distance);
+    if (is_beyond(judge, values.distance)) {
+        struct input_origin origin = trace_input(judge, &values);
+        state->inherits = true;
+        /* Of several inputs, the one whose cause is first in the enum counts. */
         if (origin.cause < difference->cause && blame_once(judge, &origin)) {
-            adopt(difference, &origin, contrast.distance);
+            attribute_to(difference, &origin, values.distance);
         }
     }
 }
 
 /* Of an op whose inputs brought nothing new. */
 static enum cause own_cause(const struct judge *judge, const struct traced_op *op,
-                            const struct inquiry *inquiry) {
-    bool shows = is_beyond(judge, inquiry->judgement.difference.distance_out);
-    if (shows && inquiry->other_arguments) {
+                            const struct pair_state *state) {
+    bool shows = is_beyond(judge, state->judgement.difference.distance_out);
+    if (shows && state->other_arguments) {
         return CAUSE_ARGUMENTS;
     }
     /* The first op beyond the tolerance has a cause, whatever led up to it. */
-    if (judge->diverged && (!shows || inquiry->inherits)) {
+    if (judge->diverged && (!shows || state->inherits)) {
         return CAUSE_NONE;
     }
     return op->traits & OP_RANDOM ? CAUSE_RANDOM : CAUSE_OP;
@@ -285,8 +321,8 @@ static enum cause own_cause(const struct judge *judge, const struct traced_op *o
 struct judgement judge_pair(struct judge *judge, struct slot *slot) {
     const struct traced_op *a = slot->op;
     const struct traced_op *b = slot->partner->op;
-    const struct side *sides = judge->window->sides;
-    struct inquiry inquiry = {
+    const struct window_side *sides = judge->window->sides;
+    struct pair_state state = {
         .judgement.difference = {.cause = CAUSE_NONE,
                                  .processes = {sides[SIDE_A].process, sides[SIDE_B].process},
                                  .ops = {a->id, b->id},
@@ -295,25 +331,29 @@ struct judgement judge_pair(struct judge *judge, struct slot *slot) {
                                  .start_ns = a->start_ns,
                                  .inputs_rehashed = true},
         .other_arguments = a->attrs != b->attrs || a->input_count != b->input_count};
-    struct judgement *judgement = &inquiry.judgement;
+    struct judgement *judgement = &state.judgement;
     struct difference *difference = &judgement->difference;
     judge_outputs(a, b, judgement);
     for (int64_t i = 0; i < a->input_count; i++) {
-        judge_input(judge, &a->inputs[i], counterpart_input(a, i, b), &inquiry);
+        judge_input(judge, &a->inputs[i], similarity_counterpart_input(a, i, b), &state);
     }
-    double distance = further(difference->distance_in, difference->distance_out);
+    double distance = values_max_or_nan(difference->distance_in, difference->distance_out);
     judgement->differs = distance != 0;
     judgement->beyond_tolerance = is_beyond(judge, distance);
     if (difference->cause == CAUSE_NONE && judgement->differs) {
-        difference->cause =
-            judgement->beyond_tolerance ? own_cause(judge, a, &inquiry) : CAUSE_NONE;
+        if (judgement->beyond_tolerance) {
+            difference->cause = own_cause(judge, a, &state);
+        }
         difference->distance = difference->distance_out != 0 ? difference->distance_out : distance;
         difference->collective = a->traits & OP_COLLECTIVE;
         difference->opaque = a->traits & OP_OPAQUE;
     }
-    judgement->born = difference->cause != CAUSE_NONE;
-    judge->diverged |= judgement->beyond_tolerance;
-    slot->tainted = slot->partner->tainted =
-        judgement->differs || (inquiry.inherits && judgement->uncompared > 0);
+    judgement->is_origin = difference->cause != CAUSE_NONE;
+    if (judgement->beyond_tolerance) {
+        judge->diverged = true;
+    }
+    /* An output without a digest may carry the difference on. */
+    slot->tainted = judgement->differs || (state.inherits && judgement->uncompared > 0);
+    slot->partner->tainted = slot->tainted;
     return *judgement;
 }

@@ -1,5 +1,7 @@
-/* Judges aligned ops in order: whether they differ, and whether the difference is born there, and
- * of what cause. One judge serves one pair of processes, on one thread at a time. */
+/* Judges aligned ops in order: whether they differ, whether the difference starts there, and why.
+ * For an input that differs, it looks at what wrote it: an unmatched op, untraced code, or an op
+ * that differed already. An op is itself the cause only if no input explains its outputs.
+ * One judge serves one pair of processes, on one thread at a time. */
 #ifndef OPSUM_VIEWER_DIFF_JUDGE_H
 #define OPSUM_VIEWER_DIFF_JUDGE_H
 
@@ -15,7 +17,7 @@ enum cause {
     CAUSE_NONE
 };
 
-/* A difference, and the op that it is put down to. */
+/* A difference, and the op that it is attributed to. */
 struct difference {
     enum cause cause;
     const struct process *processes[SIDES];
@@ -30,28 +32,28 @@ struct difference {
 struct judgement {
     bool compared; /* both had a digest of some tensor */
     bool differs, beyond_tolerance;
-    bool born;          /* beyond the tolerance, and not only because its inputs are */
+    bool is_origin;     /* beyond the tolerance, and not only because its inputs are */
     int64_t uncompared; /* outputs without a digest in one run or both */
     struct difference difference;
 };
 
-struct recollection;
+struct blame_cache_entry;
 
 struct judge {
-    struct window *window;
+    struct op_window *window;
     double tolerance; /* negative for none */
     bool diverged;    /* some op was beyond the tolerance */
-    struct recollection *memory[SIDES];
+    struct blame_cache_entry *blame_cache[SIDES];
 };
 
-void judge_open(struct judge *judge, struct window *window, double tolerance);
+void judge_open(struct judge *judge, struct op_window *window, double tolerance);
 void judge_close(struct judge *judge);
 /* For an op of A that has a partner. */
 struct judgement judge_pair(struct judge *judge, struct slot *slot);
 /* For an op that has none. */
-void judge_lone(struct judge *judge, int side, struct slot *slot);
+void judge_unmatched(struct judge *judge, int side, struct slot *slot);
 
 /* As the JSON has it. */
-const char *cause_name(enum cause cause);
+const char *judge_cause_name(enum cause cause);
 
 #endif

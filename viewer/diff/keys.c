@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-void keys_open(struct key_table *table, const struct side *side, int64_t capacity) {
+void keys_open(struct key_table *table, const struct window_side *side, int64_t capacity) {
     int64_t size = 4;
     while (size < 2 * capacity) {
         size *= 2;
@@ -41,10 +41,15 @@ struct key_bucket *keys_find(const struct key_table *table, uint64_t key) {
 void keys_add(struct key_table *table, uint64_t key, const struct slot *slot) {
     struct key_bucket *bucket = keys_insert(table, key);
     int32_t number = (int32_t)(slot - table->slots) + 1;
-    *(bucket->last ? &table->next[bucket->last - 1] : &bucket->first) = number;
+    if (bucket->last) {
+        table->next[bucket->last - 1] = number;
+    } else {
+        bucket->first = number;
+    }
     bucket->last = number;
 }
 
+/* Unlinks the slots that have found a partner, so that no later search visits them. */
 static struct slot *follow(struct key_table *table, int32_t *link) {
     while (*link && table->slots[*link - 1].partner) {
         *link = table->next[*link - 1];

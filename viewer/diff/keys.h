@@ -20,7 +20,7 @@ struct key_table {
 };
 
 /* It has room for `capacity` different keys. */
-void keys_open(struct key_table *table, const struct side *side, int64_t capacity);
+void keys_open(struct key_table *table, const struct window_side *side, int64_t capacity);
 /* A zeroed table is allowed. */
 void keys_close(struct key_table *table);
 /* The key's bucket, which is new if need be. */

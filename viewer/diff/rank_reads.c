@@ -8,33 +8,42 @@ EMBED(rank_reads_sql, "store/queries/rank_reads.sql");
 
 enum { CACHE_BITS = 10 }; /* small, for there may be hundreds of ranks */
 
-void rank_open(struct rank *rank, const struct process *process) {
-    *rank = (struct rank){.process = process};
+void rank_reads_open(struct rank_reads *rank, const struct process *process) {
+    *rank = (struct rank_reads){.process = process};
     rank->reader = reader_open(process->store, process->first_id, process->end_id, CACHE_BITS);
     rank->next = reader_next(rank->reader);
 }
 
-void rank_close(struct rank *rank) {
+void rank_reads_close(struct rank_reads *rank) {
     traced_op_free(rank->next);
     reader_close(rank->reader);
     free(rank->reads.items);
 }
 
+static int order_of(uint64_t a, uint64_t b) {
+    if (a == b) {
+        return 0;
+    }
+    return a < b ? -1 : 1;
+}
+
 static int by_key(const void *left, const void *right) {
     const struct rank_read *a = left;
     const struct rank_read *b = right;
-    return (a->key > b->key) - (a->key < b->key);
+    return order_of(a->key, b->key);
 }
 
 static int by_key_and_time(const void *left, const void *right) {
     const struct rank_read *a = left;
     const struct rank_read *b = right;
-    return a->key != b->key ? by_key(a, b) : (a->op_id > b->op_id) - (a->op_id < b->op_id);
+    return a->key != b->key ? by_key(a, b) : order_of((uint64_t)a->op_id, (uint64_t)b->op_id);
 }
 
-static void add_reads(struct rank *rank, const struct traced_op *op, int64_t first_id) {
+static void add_reads(struct rank_reads *rank, const struct traced_op *op, int64_t first_id) {
     bool updates = op->site.phase == PHASE_BACKWARD || op->site.phase == PHASE_OPTIMIZER;
-    rank->trained |= op->site.phase == PHASE_OPTIMIZER;
+    if (op->site.phase == PHASE_OPTIMIZER) {
+        rank->trained = true;
+    }
     uint64_t site = mix_key(mix_key(op->site.name, op->site.module), (uint64_t)op->site.line);
     for (int64_t i = 0; i < op->input_count; i++) {
         const struct traced_tensor *tensor = op->inputs[i].tensor;
@@ -42,7 +51,9 @@ static void add_reads(struct rank *rank, const struct traced_op *op, int64_t fir
             continue;
         }
         if (updates) {
-            rank->disturbed |= tensor->replaces_id != 0 && tensor->op_id == op->id;
+            if (tensor->replaces_id != 0 && tensor->op_id == op->id) {
+                rank->untraced_write = true;
+            }
             continue;
         }
         *APPEND(rank->reads) = (struct rank_read){
@@ -57,7 +68,7 @@ static void add_reads(struct rank *rank, const struct traced_op *op, int64_t fir
 }
 
 /* Reads at one place in the code are told apart by their turn. */
-static void number_reads(struct rank *rank) {
+static void number_reads(struct rank_reads *rank) {
     struct rank_read *reads = rank->reads.items;
     qsort(reads, rank->reads.count, sizeof *reads, by_key_and_time);
     uint64_t previous = 0;
@@ -70,13 +81,16 @@ static void number_reads(struct rank *rank) {
     qsort(reads, rank->reads.count, sizeof *reads, by_key);
 }
 
-void rank_read_step(struct rank *rank, int64_t step) {
+void rank_reads_load_step(struct rank_reads *rank, int64_t step) {
     rank->reads.count = 0;
-    rank->disturbed_before = rank->disturbed;
-    rank->disturbed = rank->trained = false;
+    rank->untraced_write_before = rank->untraced_write;
+    rank->untraced_write = false;
+    rank->trained = false;
     for (int64_t first_id = 0; rank->next && rank->next->step <= step;) {
         if (rank->next->step == step && !traced_op_is_inner(rank->next)) {
-            first_id = first_id ? first_id : rank->next->id;
+            if (first_id == 0) {
+                first_id = rank->next->id;
+            }
             add_reads(rank, rank->next, first_id);
         }
         traced_op_free(rank->next);
@@ -87,14 +101,15 @@ void rank_read_step(struct rank *rank, int64_t step) {
     }
 }
 
-const struct rank_read *rank_find(const struct rank *rank, uint64_t key) {
+const struct rank_read *rank_reads_find(const struct rank_reads *rank, uint64_t key) {
     struct rank_read wanted = {.key = key};
-    return rank->reads.count == 0
-               ? NULL
-               : bsearch(&wanted, rank->reads.items, rank->reads.count, sizeof wanted, by_key);
+    if (rank->reads.count == 0) {
+        return NULL;
+    }
+    return bsearch(&wanted, rank->reads.items, rank->reads.count, sizeof wanted, by_key);
 }
 
-bool rank_optimized(const struct rank *rank, const struct rank_read *read) {
+bool rank_reads_is_optimized(const struct rank_reads *rank, const struct rank_read *read) {
     struct store *store = rank->process->store;
     return store_has_row(store,
                          store_query(store, rank_reads_sql, "optimized", "i", read->tensor_id));

@@ -14,23 +14,23 @@ struct rank_read {
     bool overwritten;  /* by untraced code */
 };
 
-struct rank {
+struct rank_reads {
     const struct process *process;
     struct reader *reader;
     struct traced_op *next;        /* the first op of the coming step; NULL at the end */
     ARRAY(struct rank_read) reads; /* of the last step read, by key */
     bool trained;                  /* that step had an optimizer */
     /* Whether untraced code changed an input of a backward or optimizer op. */
-    bool disturbed, disturbed_before;
+    bool untraced_write, untraced_write_before;
 };
 
-void rank_open(struct rank *rank, const struct process *process);
-void rank_close(struct rank *rank);
-/* Passes over any earlier steps. */
-void rank_read_step(struct rank *rank, int64_t step);
+void rank_reads_open(struct rank_reads *rank, const struct process *process);
+void rank_reads_close(struct rank_reads *rank);
+/* Skips any earlier steps. */
+void rank_reads_load_step(struct rank_reads *rank, int64_t step);
 /* NULL if the step had no such read. */
-const struct rank_read *rank_find(const struct rank *rank, uint64_t key);
+const struct rank_read *rank_reads_find(const struct rank_reads *rank, uint64_t key);
 /* Whether an optimizer wrote the tensor, or what untraced code turned into it. */
-bool rank_optimized(const struct rank *rank, const struct rank_read *read);
+bool rank_reads_is_optimized(const struct rank_reads *rank, const struct rank_read *read);
 
 #endif

@@ -17,7 +17,7 @@ enum {
     MAX_SCORED_OPERANDS = 8,
 };
 
-uint64_t place_key(const struct traced_op *op) {
+uint64_t similarity_place_key(const struct traced_op *op) {
     return mix_key(mix_key(op->site.name, op->site.module), op->site.phase);
 }
 
@@ -32,8 +32,8 @@ static uint64_t shapes_key(const struct traced_op *op) {
     return key;
 }
 
-uint64_t signature_key(const struct traced_op *op) {
-    return mix_key(mix_key(place_key(op), op->attrs), shapes_key(op));
+uint64_t similarity_signature_key(const struct traced_op *op) {
+    return mix_key(mix_key(similarity_place_key(op), op->attrs), shapes_key(op));
 }
 
 static uint64_t input_key(const struct traced_input *input) {
@@ -43,27 +43,34 @@ static uint64_t input_key(const struct traced_input *input) {
     }
     if (!input->whole) {
         key = mix_key(mix_key(key, input->form.shape), input->form.strides);
-    }
-    return input->whole || input->source_count > 0 ? key : mix_key(key, (uint64_t)input->offset);
-}
-
-uint64_t call_key(const struct traced_op *op) {
-    uint64_t key = mix_key(op->site.name, op->attrs);
-    bool determined = op->input_count > 0 && !(op->traits & OP_RANDOM);
-    for (int64_t i = 0; i < op->input_count; i++) {
-        key = mix_key(key, input_key(&op->inputs[i]));
-        determined &= op->inputs[i].tensor && op->inputs[i].tensor->hashed;
-    }
-    for (int64_t i = 0; i < op->output_count; i++) {
-        const struct traced_tensor *output = op->outputs[i];
-        key = mix_key(key, mix_key(output->form.shape, output->form.dtype));
-        key = determined ? key : mix_key(key, output->key);
+        if (input->source_count == 0) {
+            key = mix_key(key, (uint64_t)input->offset);
+        }
     }
     return key;
 }
 
-const struct traced_input *counterpart_input(const struct traced_op *op, int64_t index,
-                                             const struct traced_op *other) {
+uint64_t similarity_call_key(const struct traced_op *op) {
+    uint64_t key = mix_key(op->site.name, op->attrs);
+    bool determined = op->input_count > 0 && !(op->traits & OP_RANDOM);
+    for (int64_t i = 0; i < op->input_count; i++) {
+        key = mix_key(key, input_key(&op->inputs[i]));
+        if (!op->inputs[i].tensor || !op->inputs[i].tensor->hashed) {
+            determined = false;
+        }
+    }
+    for (int64_t i = 0; i < op->output_count; i++) {
+        const struct traced_tensor *output = op->outputs[i];
+        key = mix_key(key, mix_key(output->form.shape, output->form.dtype));
+        if (!determined) {
+            key = mix_key(key, output->key);
+        }
+    }
+    return key;
+}
+
+const struct traced_input *similarity_counterpart_input(const struct traced_op *op, int64_t index,
+                                                        const struct traced_op *other) {
     for (int64_t i = 0; i < other->input_count; i++) {
         const struct traced_input *input = &other->inputs[(index + i) % other->input_count];
         if (input->form.name == op->inputs[index].form.name) {
@@ -73,8 +80,8 @@ const struct traced_input *counterpart_input(const struct traced_op *op, int64_t
     return op->input_count == other->input_count ? &other->inputs[index] : NULL;
 }
 
-const struct traced_tensor *counterpart_output(const struct traced_op *op, int64_t index,
-                                               const struct traced_op *other) {
+const struct traced_tensor *similarity_counterpart_output(const struct traced_op *op, int64_t index,
+                                                          const struct traced_op *other) {
     const struct traced_tensor *own = op->outputs[index];
     const struct traced_tensor *by_position = NULL;
     for (int64_t i = 0; i < other->output_count; i++) {
@@ -83,14 +90,16 @@ const struct traced_tensor *counterpart_output(const struct traced_op *op, int64
         if (same_name && (own->form.name != 0 || output->position == own->position)) {
             return output;
         }
-        by_position = output->position == own->position ? output : by_position;
+        if (output->position == own->position) {
+            by_position = output;
+        }
     }
     return op->output_count == other->output_count ? by_position : NULL;
 }
 
-const struct traced_tensor *partner_value(const struct side *side,
-                                          const struct traced_tensor *value) {
-    const struct slot *producer = window_producer(side, value);
+const struct traced_tensor *similarity_partner_value(const struct window_side *side,
+                                                     const struct traced_tensor *value) {
+    const struct slot *producer = op_window_producer(side, value);
     if (!producer || !producer->partner) {
         return NULL;
     }
@@ -98,7 +107,7 @@ const struct traced_tensor *partner_value(const struct side *side,
     for (int64_t i = 0; i < op->output_count; i++) {
         int64_t index = (int64_t)(((uint64_t)i + (unsigned)value->position) % op->output_count);
         if (op->outputs[index]->id == value->id) {
-            return counterpart_output(op, index, producer->partner->op);
+            return similarity_counterpart_output(op, index, producer->partner->op);
         }
     }
     return NULL;
@@ -113,31 +122,44 @@ static bool near_value(const struct traced_tensor *a, const struct traced_tensor
            fabs(a->summary.l2 - b->summary.l2) <= 1e-3 * a->summary.l2;
 }
 
-static int score_sources(const struct window *window, const struct traced_tensor *a,
+static int score_sources(const struct op_window *window, const struct traced_tensor *a,
                          const struct traced_tensor *b) {
-    a = window_original(&window->sides[SIDE_A], a);
-    b = window_original(&window->sides[SIDE_B], b);
+    a = op_window_original(&window->sides[SIDE_A], a);
+    b = op_window_original(&window->sides[SIDE_B], b);
     if (!a || !b) {
         return 0;
     }
-    const struct traced_tensor *expected = partner_value(&window->sides[SIDE_A], a);
+    const struct traced_tensor *expected = similarity_partner_value(&window->sides[SIDE_A], a);
     if (same_value(a, b) || (expected && expected->id == b->id)) {
         return SAME_SOURCE;
     }
-    if (expected && partner_value(&window->sides[SIDE_B], b)) {
+    if (expected && similarity_partner_value(&window->sides[SIDE_B], b)) {
         return OTHER_SOURCE;
     }
     return near_value(a, b) ? NEAR_VALUE : 0;
 }
 
-static bool is_next_in_turn(const struct window *window, const struct slot *a,
+static bool is_next_in_turn(const struct op_window *window, const struct slot *a,
                             const struct slot *b) {
     bool a_first = a == window->sides[SIDE_A].slots.items;
     bool b_first = b == window->sides[SIDE_B].slots.items;
-    return a_first || b_first ? a_first && b_first : a[-1].partner == b - 1;
+    if (a_first || b_first) {
+        return a_first && b_first;
+    }
+    return a[-1].partner == b - 1;
 }
 
-int likeness(const struct window *window, const struct slot *a, const struct slot *b) {
+static int score_results(const struct traced_tensor *a, const struct traced_tensor *b) {
+    if (!b) {
+        return 0;
+    }
+    if (same_value(a, b)) {
+        return SAME_OUTPUT;
+    }
+    return near_value(a, b) ? NEAR_VALUE : 0;
+}
+
+int similarity_score(const struct op_window *window, const struct slot *a, const struct slot *b) {
     const struct traced_op *x = a->op;
     const struct traced_op *y = b->op;
     /* Nothing tells what a reorder of a bare library moves, but the op that reads its result. */
@@ -151,18 +173,32 @@ int likeness(const struct window *window, const struct slot *a, const struct slo
     bool plausible = (same_line && (x->site.line != 0 || same_shapes || in_turn)) ||
                      (same_module && x->site.module != 0) ||
                      (in_turn && same_shapes && x->attrs == y->attrs);
-    int score = same_line * SAME_LINE + same_module * SAME_MODULE + same_shapes * SAME_SHAPES +
-                in_turn * NEXT_IN_TURN + (x->attrs == y->attrs) * SAME_ARGUMENTS;
+    int score = 0;
+    if (same_line) {
+        score += SAME_LINE;
+    }
+    if (same_module) {
+        score += SAME_MODULE;
+    }
+    if (same_shapes) {
+        score += SAME_SHAPES;
+    }
+    if (in_turn) {
+        score += NEXT_IN_TURN;
+    }
+    if (x->attrs == y->attrs) {
+        score += SAME_ARGUMENTS;
+    }
     for (int64_t i = 0; i < x->input_count && i < MAX_SCORED_OPERANDS; i++) {
-        const struct traced_input *other = counterpart_input(x, i, y);
+        const struct traced_input *other = similarity_counterpart_input(x, i, y);
         int sources = other ? score_sources(window, x->inputs[i].tensor, other->tensor) : 0;
-        plausible |= sources == SAME_SOURCE;
+        if (sources == SAME_SOURCE) {
+            plausible = true;
+        }
         score += sources;
     }
     for (int64_t i = 0; i < x->output_count && i < MAX_SCORED_OPERANDS; i++) {
-        const struct traced_tensor *other = counterpart_output(x, i, y);
-        bool same = other && same_value(x->outputs[i], other);
-        score += same ? SAME_OUTPUT : other && near_value(x->outputs[i], other) ? NEAR_VALUE : 0;
+        score += score_results(x->outputs[i], similarity_counterpart_output(x, i, y));
     }
     return plausible ? PLAUSIBLE + score : 0;
 }

@@ -13,7 +13,7 @@ enum agreement {
     VALUES_DIFFER,
 };
 
-struct contrast {
+struct value_comparison {
     enum agreement agreement;
     double distance;
     const struct traced_tensor *a, *b; /* the tensors that the difference came in; borrowed */
@@ -21,10 +21,12 @@ struct contrast {
 };
 
 /* Either may be NULL. */
-struct contrast contrast_values(const struct traced_tensor *a, const struct traced_tensor *b);
-struct contrast contrast_inputs(const struct traced_input *a, const struct traced_input *b);
+struct value_comparison values_compare(const struct traced_tensor *a,
+                                       const struct traced_tensor *b);
+struct value_comparison values_compare_inputs(const struct traced_input *a,
+                                              const struct traced_input *b);
 
 /* The greater distance, where an unknown one is greatest. */
-double further(double a, double b);
+double values_max_or_nan(double a, double b);
 
 #endif

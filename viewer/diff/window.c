@@ -6,14 +6,14 @@ enum {
     CACHE_BITS = 14,
     MAX_WEIGHT = 160000, /* some 40,000 ordinary ops, in 30 MB */
     STEPS_AHEAD = 4,
-    PATIENCE = 4, /* windows for which a background op accepts only an equal partner */
+    STRICT_WINDOWS = 4, /* windows for which a background op accepts only an equal partner */
     MAX_AGE = 64,
     MAX_WAITING = 4096,
     SCALAR_BYTES = 8,
 };
 
 /* Slots up to `end`, and what their optimizer wrote: that tells which steps correspond. */
-struct stretch {
+struct step_range {
     int64_t step, end;
     bool cut, optimizes;
     bool in_place;   /* it changed tensors in place, and then only those count */
@@ -33,9 +33,11 @@ static uint64_t thread_bit(const struct traced_op *op) {
     return (uint64_t)1 << (op->site.thread & 63);
 }
 
-static void count_steps(struct side *side, const struct traced_op *op) {
+static void count_steps(struct window_side *side, const struct traced_op *op) {
     if (op->step > side->last_step) {
-        side->steps.ended += side->last_ended_step < side->last_step;
+        if (side->last_ended_step < side->last_step) {
+            side->steps.ended++;
+        }
         side->last_ended_step = side->last_step;
         side->last_step = op->step;
         side->steps.begun++;
@@ -54,7 +56,7 @@ static bool is_comparable(const struct traced_op *op) {
     return !bare && !traced_op_is_inner(op);
 }
 
-static bool read_op(struct side *side) {
+static bool read_op(struct window_side *side) {
     while (!side->drained && side->weight < MAX_WEIGHT) {
         struct traced_op *op = reader_next(side->reader);
         side->drained = !op;
@@ -72,60 +74,67 @@ static bool read_op(struct side *side) {
     return false;
 }
 
-/* What a hook in the optimizer computes for a log must not pass for another update. */
-static void note_update(struct stretch *stretch, const struct traced_op *op) {
+/* What a hook in the optimizer computes for a log must not look like another update. */
+static void note_update(struct step_range *range, const struct traced_op *op) {
     bool in_place = op->traits & OP_IN_PLACE;
-    stretch->optimizes = true;
-    if (in_place && !stretch->in_place) {
-        stretch->in_place = true;
-        stretch->values = stretch->shapes = 0;
+    range->optimizes = true;
+    if (in_place && !range->in_place) {
+        range->in_place = true;
+        range->values = 0;
+        range->shapes = 0;
     }
-    for (int64_t i = 0; in_place == stretch->in_place && i < op->output_count; i++) {
-        stretch->values += op->outputs[i]->key;
+    if (in_place != range->in_place) {
+        return;
+    }
+    for (int64_t i = 0; i < op->output_count; i++) {
+        range->values += op->outputs[i]->key;
         if (op->outputs[i]->form.bytes > SCALAR_BYTES) {
-            stretch->shapes |= (uint64_t)1 << (op->outputs[i]->form.shape >> 58);
+            range->shapes |= (uint64_t)1 << (op->outputs[i]->form.shape >> 58);
         }
     }
 }
 
 /* The step that begins at slot `from`. Its `step` is -1 if there is none. */
-static struct stretch read_step(struct side *side, int64_t from) {
-    struct stretch stretch = {.step = -1, .end = from};
-    for (; stretch.end < side->slots.count || read_op(side); stretch.end++) {
-        const struct slot *slot = &side->slots.items[stretch.end];
+static struct step_range read_step(struct window_side *side, int64_t from) {
+    struct step_range range = {.step = -1, .end = from};
+    for (; range.end < side->slots.count || read_op(side); range.end++) {
+        const struct slot *slot = &side->slots.items[range.end];
         if (slot->age > 0) {
             continue;
         }
-        if (stretch.step >= 0 && slot->op->step > stretch.step) {
-            return stretch;
+        if (range.step >= 0 && slot->op->step > range.step) {
+            return range;
         }
-        stretch.step = stretch.step < 0 ? slot->op->step : stretch.step;
+        if (range.step < 0) {
+            range.step = slot->op->step;
+        }
         if (slot->op->site.phase == PHASE_OPTIMIZER) {
-            note_update(&stretch, slot->op);
+            note_update(&range, slot->op);
         }
     }
-    stretch.cut = !side->drained;
-    return stretch;
+    range.cut = !side->drained;
+    return range;
 }
 
-static bool same_update(const struct stretch *a, const struct stretch *b, bool by_value) {
+static bool same_update(const struct step_range *a, const struct step_range *b, bool by_value) {
     return a->optimizes && b->optimizes && !a->cut && !b->cut &&
            (by_value ? a->values == b->values : a->shapes == b->shapes);
 }
 
-static bool mostly_same_shapes(const struct stretch *a, const struct stretch *b) {
+static bool mostly_same_shapes(const struct step_range *a, const struct step_range *b) {
     return 2 * __builtin_popcountll(a->shapes & b->shapes) >=
            __builtin_popcountll(a->shapes | b->shapes);
 }
 
-/* Where one run has steps of its own, joins them to the next step that both have. */
-static void join_extra_steps(struct window *window, struct stretch steps[SIDES]) {
+/* Where one run has steps of its own, joins them to the next step that both have. It looks for an
+ * equal update first, and then for one of the same shapes. */
+static void join_extra_steps(struct op_window *window, struct step_range steps[SIDES]) {
     for (int by_value = 1; by_value >= 0; by_value--) {
         if (same_update(&steps[SIDE_A], &steps[SIDE_B], by_value) ||
             (!by_value && mostly_same_shapes(&steps[SIDE_A], &steps[SIDE_B]))) {
             return;
         }
-        struct stretch ahead[SIDES] = {steps[SIDE_A], steps[SIDE_B]};
+        struct step_range ahead[SIDES] = {steps[SIDE_A], steps[SIDE_B]};
         for (int i = 0; i < STEPS_AHEAD * SIDES; i++) {
             int s = i % SIDES;
             ahead[s] = read_step(&window->sides[s], ahead[s].end);
@@ -138,7 +147,7 @@ static void join_extra_steps(struct window *window, struct stretch steps[SIDES])
     }
 }
 
-static void drop_due(struct side *side) {
+static void drop_due(struct window_side *side) {
     int64_t kept = 0;
     for (int64_t i = 0; i < side->slots.count; i++) {
         struct slot *slot = &side->slots.items[i];
@@ -153,29 +162,29 @@ static void drop_due(struct side *side) {
     side->slots.count = kept;
 }
 
-static bool is_last(const struct side *side) {
+static bool is_last(const struct window_side *side) {
     return side->drained && side->count == side->slots.count;
 }
 
 /* Its step is only the one in which its parent forked it. */
-static bool is_stepless_worker(const struct side *side) {
+static bool is_stepless_worker(const struct window_side *side) {
     return side->process->is_worker && side->steps.ended == 0;
 }
 
-static bool in_background(const struct side *side, const struct traced_op *op) {
+static bool in_background(const struct window_side *side, const struct traced_op *op) {
     return op->site.thread != 0 && !(side->training_threads & thread_bit(op));
 }
 
-static bool background_may_wait(const struct window *window) {
-    const struct side *a = &window->sides[SIDE_A];
-    const struct side *b = &window->sides[SIDE_B];
+static bool background_may_wait(const struct op_window *window) {
+    const struct window_side *a = &window->sides[SIDE_A];
+    const struct window_side *b = &window->sides[SIDE_B];
     return !a->cut && !b->cut && !(is_last(a) && is_last(b));
 }
 
-static enum rigour choose_rigour(const struct window *window) {
+static enum match_level choose_match_level(const struct op_window *window) {
     for (int s = 0; s < SIDES; s++) {
-        const struct side *side = &window->sides[s];
-        const struct side *other = &window->sides[!s];
+        const struct window_side *side = &window->sides[s];
+        const struct window_side *other = &window->sides[!s];
         /* A long pass of the other run's own comes before the step that this one waits with. */
         if (other->cut && !side->cut && side->optimizes && side->count < other->count / 2) {
             return PAIR_EQUAL_CALLS;
@@ -186,11 +195,18 @@ static enum rigour choose_rigour(const struct window *window) {
             return PAIR_BY_FLOW;
         }
     }
-    return PAIR_BY_LIKENESS;
+    return PAIR_BY_SIMILARITY;
 }
 
-bool window_advance(struct window *window) {
-    struct stretch steps[SIDES];
+static void mark_waiting_ops(struct window_side *side) {
+    for (int64_t i = 0; i < side->count; i++) {
+        struct slot *slot = &side->slots.items[i];
+        slot->waits = slot->age < STRICT_WINDOWS && in_background(side, slot->op);
+    }
+}
+
+bool op_window_advance(struct op_window *window) {
+    struct step_range steps[SIDES];
     for (int s = 0; s < SIDES; s++) {
         drop_due(&window->sides[s]);
         steps[s] = read_step(&window->sides[s], 0);
@@ -200,9 +216,12 @@ bool window_advance(struct window *window) {
     if (both && lead != 0 && is_stepless_worker(&window->sides[SIDE_A])) {
         window->shift += lead;
     } else if (both && lead != 0) {
+        /* The run that is ahead waits, while the other one's step goes unmatched. */
         int later = lead > 0 ? SIDE_B : SIDE_A;
-        window->missed_a_step |= steps[!later].optimizes;
-        steps[later] = (struct stretch){0};
+        if (steps[!later].optimizes) {
+            window->missed_a_step = true;
+        }
+        steps[later] = (struct step_range){0};
     } else if (both && steps[SIDE_A].optimizes && steps[SIDE_B].optimizes) {
         join_extra_steps(window, steps);
     }
@@ -211,27 +230,27 @@ bool window_advance(struct window *window) {
         window->sides[s].cut = steps[s].cut;
         window->sides[s].optimizes = steps[s].optimizes;
     }
-    bool may_wait = background_may_wait(window);
-    for (int s = 0; may_wait && s < SIDES; s++) {
-        struct side *side = &window->sides[s];
-        for (struct slot *slot = side->slots.items; slot < side->slots.items + side->count;
-             slot++) {
-            slot->waits = slot->age < PATIENCE && in_background(side, slot->op);
-        }
+    if (background_may_wait(window)) {
+        mark_waiting_ops(&window->sides[SIDE_A]);
+        mark_waiting_ops(&window->sides[SIDE_B]);
     }
-    window->rigour = choose_rigour(window);
+    window->match_level = choose_match_level(window);
     return window->sides[SIDE_A].count + window->sides[SIDE_B].count > 0;
 }
 
 /* In a window that cuts a step, the last ops may have their partners beyond it: they stay. */
-static void find_cuts(const struct window *window, int64_t cuts[SIDES]) {
-    const struct side *sides = window->sides;
+static void find_cuts(const struct op_window *window, int64_t cuts[SIDES]) {
+    const struct window_side *sides = window->sides;
     int64_t limits[SIDES];
     for (int s = 0; s < SIDES; s++) {
-        limits[s] = sides[s].cut ? sides[s].count - sides[s].count / 4 : sides[s].count;
-        cuts[s] = sides[s].cut ? limits[s] : 0;
+        limits[s] = sides[s].count;
+        cuts[s] = 0;
+        if (sides[s].cut) {
+            limits[s] -= sides[s].count / 4;
+            cuts[s] = limits[s];
+        }
     }
-    for (int64_t i = limits[SIDE_A] - 1; window->rigour != PAIR_EQUAL_CALLS && i >= 0; i--) {
+    for (int64_t i = limits[SIDE_A] - 1; window->match_level != PAIR_EQUAL_CALLS && i >= 0; i--) {
         const struct slot *partner = sides[SIDE_A].slots.items[i].partner;
         int64_t j = partner ? partner - sides[SIDE_B].slots.items : INT64_MAX;
         if (j < limits[SIDE_B]) {
@@ -244,8 +263,8 @@ static void find_cuts(const struct window *window, int64_t cuts[SIDES]) {
     }
 }
 
-void window_settle(struct window *window) {
-    struct side *sides = window->sides;
+void op_window_settle(struct op_window *window) {
+    struct window_side *sides = window->sides;
     int64_t cuts[SIDES] = {sides[SIDE_A].count, sides[SIDE_B].count};
     if (sides[SIDE_A].cut || sides[SIDE_B].cut) {
         find_cuts(window, cuts);
@@ -256,9 +275,11 @@ void window_settle(struct window *window) {
         for (int64_t i = cuts[s] - 1; i >= 0; i--) {
             struct slot *slot = &sides[s].slots.items[i];
             if (slot->partner) {
-                slot->due = slot->partner->due = true;
+                slot->due = true;
+                slot->partner->due = true;
             } else if (may_wait && slot->age < MAX_AGE && in_background(&sides[s], slot->op) &&
-                       waiting++ < MAX_WAITING) {
+                       waiting < MAX_WAITING) {
+                waiting++;
                 slot->age++;
             } else {
                 slot->due = true;
@@ -267,9 +288,9 @@ void window_settle(struct window *window) {
     }
 }
 
-void window_open(struct window *window, const struct process *a, const struct process *b) {
-    *window = (struct window){.sides = {{.process = a}, {.process = b}}};
-    for (struct side *side = window->sides; side < window->sides + SIDES; side++) {
+void op_window_open(struct op_window *window, const struct process *a, const struct process *b) {
+    *window = (struct op_window){.sides = {{.process = a}, {.process = b}}};
+    for (struct window_side *side = window->sides; side < window->sides + SIDES; side++) {
         const struct process *process = side->process;
         side->last_step = side->last_ended_step = -1;
         side->drained = !process;
@@ -280,8 +301,8 @@ void window_open(struct window *window, const struct process *a, const struct pr
     }
 }
 
-void window_close(struct window *window) {
-    for (struct side *side = window->sides; side < window->sides + SIDES; side++) {
+void op_window_close(struct op_window *window) {
+    for (struct window_side *side = window->sides; side < window->sides + SIDES; side++) {
         for (int64_t i = 0; i < side->slots.count; i++) {
             traced_op_free(side->slots.items[i].op);
         }
@@ -290,7 +311,7 @@ void window_close(struct window *window) {
     }
 }
 
-struct slot *window_producer(const struct side *side, const struct traced_tensor *value) {
+struct slot *op_window_producer(const struct window_side *side, const struct traced_tensor *value) {
     if (!value || value->kind != TENSOR_OUTPUT) {
         return NULL;
     }
@@ -303,8 +324,8 @@ struct slot *window_producer(const struct side *side, const struct traced_tensor
             high = middle;
         }
     }
-    return low < side->count && side->slots.items[low].id == value->op_id ? &side->slots.items[low]
-                                                                          : NULL;
+    bool found = low < side->count && side->slots.items[low].id == value->op_id;
+    return found ? &side->slots.items[low] : NULL;
 }
 
 static const struct traced_tensor *moved_from(const struct traced_op *op,
@@ -319,12 +340,14 @@ static const struct traced_tensor *moved_from(const struct traced_op *op,
     return NULL;
 }
 
-const struct traced_tensor *window_original(const struct side *side,
-                                            const struct traced_tensor *value) {
+const struct traced_tensor *op_window_original(const struct window_side *side,
+                                               const struct traced_tensor *value) {
     for (;;) {
-        const struct slot *producer = window_producer(side, value);
-        const struct traced_tensor *source =
-            producer && !producer->partner ? moved_from(producer->op, value) : NULL;
+        const struct slot *producer = op_window_producer(side, value);
+        if (!producer || producer->partner) {
+            return value;
+        }
+        const struct traced_tensor *source = moved_from(producer->op, value);
         if (!source) {
             return value;
         }

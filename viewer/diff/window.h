@@ -1,7 +1,7 @@
-/* The stretch of two processes' ops that is being compared: one step of each, or a part of a very
+/* The part of two processes' ops that is being compared: one step of each, or a part of a very
  * long one. Memory follows the window, not the run. The window owns its ops. One thread at a time.
  *
- *     while (window_advance(window)) { align_window(window); window_settle(window); ...judge... }
+ *     while (op_window_advance(w)) { align_window(w); op_window_settle(w); ...judge... }
  */
 #ifndef OPSUM_VIEWER_DIFF_WINDOW_H
 #define OPSUM_VIEWER_DIFF_WINDOW_H
@@ -11,6 +11,7 @@
 
 enum { SIDE_A, SIDE_B, SIDES };
 
+/* An op in the window. */
 struct slot {
     int64_t id;
     struct traced_op *op;
@@ -27,41 +28,42 @@ struct step_counts {
     int64_t ended; /* those among them that an optimizer ended */
 };
 
-struct side {
+/* One run's half of the window. */
+struct window_side {
     const struct process *process; /* NULL where only the other run has this process */
     struct reader *reader;
-    ARRAY(struct slot) slots; /* by id: the window, then what was read ahead */
-    int64_t count;            /* of slots in the window */
-    int64_t weight;           /* of all slots: ops and tensors */
-    bool drained;             /* the reader has no more */
-    bool cut;                 /* the step goes on beyond the window */
-    bool optimizes;           /* the window holds an optimizer's ops */
-    uint64_t training_threads;
+    ARRAY(struct slot) slots;  /* by id: the window, then what was read ahead */
+    int64_t count;             /* of slots in the window */
+    int64_t weight;            /* of all slots: ops and tensors */
+    bool drained;              /* the reader has no more */
+    bool cut;                  /* the step goes on beyond the window */
+    bool optimizes;            /* the window holds an optimizer's ops */
+    uint64_t training_threads; /* a bit for each that ran backward or optimizer ops */
     int64_t last_step, last_ended_step;
     struct step_counts steps;
 };
 
 /* How much two ops must have in common to be partners. */
-enum rigour { PAIR_EQUAL_CALLS, PAIR_BY_FLOW, PAIR_BY_LIKENESS };
+enum match_level { PAIR_EQUAL_CALLS, PAIR_BY_FLOW, PAIR_BY_SIMILARITY };
 
-struct window {
-    struct side sides[SIDES];
-    int64_t shift; /* B's step number less A's, for steps that correspond */
-    enum rigour rigour;
+struct op_window {
+    struct window_side sides[SIDES];
+    int64_t shift; /* B's step number minus A's, for steps that correspond */
+    enum match_level match_level;
     bool missed_a_step; /* one run lacks a whole training step of the other */
 };
 
-void window_open(struct window *window, const struct process *a, const struct process *b);
-void window_close(struct window *window);
+void op_window_open(struct op_window *window, const struct process *a, const struct process *b);
+void op_window_close(struct op_window *window);
 /* Drops the ops that were due, and reads on. False when none are left. */
-bool window_advance(struct window *window);
+bool op_window_advance(struct op_window *window);
 /* After alignment: decides which ops are due. */
-void window_settle(struct window *window);
+void op_window_settle(struct op_window *window);
 
 /* The op of this window that wrote `value`, or NULL. `value` may be NULL. */
-struct slot *window_producer(const struct side *side, const struct traced_tensor *value);
+struct slot *op_window_producer(const struct window_side *side, const struct traced_tensor *value);
 /* Follows `value` back through ops that have no partner and only moved it. */
-const struct traced_tensor *window_original(const struct side *side,
-                                            const struct traced_tensor *value);
+const struct traced_tensor *op_window_original(const struct window_side *side,
+                                               const struct traced_tensor *value);
 
 #endif

@@ -17,8 +17,8 @@ static void append(const char *before, const char *uid) {
     snprintf(latest.pairs + length, sizeof latest.pairs - length, "%s%s", before, uid);
 }
 
-static void list_pair(void *context, const struct window *window, int side, const struct slot *slot,
-                      const struct judgement *judgement) {
+static void list_pair(void *context, const struct op_window *window, int side,
+                      const struct slot *slot, const struct judgement *judgement) {
     (void)context;
     json_t *op = describe_op(window->sides[side].process->store, slot->id);
     const char *uid = member_text(op, "uid", "?");

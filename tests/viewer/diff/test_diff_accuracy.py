@@ -73,7 +73,7 @@ def test_distances_between_instruction_sets_are_near_the_truth(tmp_path):
         re.search(r'application/json">(.*?)</script>', (tmp_path / "report.html").read_text())[1]
     )
     ratios, truths = [], {}
-    for row in page["atlas"]["rows"]:
+    for row in page["chart"]["rows"]:
         of_a, of_b = captured_outputs(a, row["uid"]), captured_outputs(b, row["uid"])
         for position, values in of_a.items():
             truth = np.linalg.norm(values - of_b[position]) / (np.linalg.norm(values) or 1)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-json_t *advise_diff(const char *why, const struct comparison *comparison, const char *options) {
+json_t *advice_for_diff(const char *why, const struct comparison *comparison, const char *options) {
     char *b = shell_word(comparison->process_lists[SIDE_B]->run->path);
     char *rest = format_text(" %s%s%s", b, *options ? " " : "", options);
     json_t *advice =
@@ -99,13 +99,13 @@ static void advise_on_divergence(json_t *next, const struct comparison *comparis
         char *option = format_text("--tolerance %g",
                                    fmax(1e-4, pow(10, ceil(log10(difference->distance)) + 1)));
         json_array_append_new(
-            next, advise_diff("To pass over rounding noise, to the first op beyond it:", comparison,
-                              option));
+            next, advice_for_diff("To pass over rounding noise, to the first op beyond it:",
+                                  comparison, option));
         free(option);
     }
-    if (comparison->born > 1 && !comparison->options.all && json_array_size(next) == 0) {
-        json_array_append_new(
-            next, advise_diff("To list every op where a difference is born:", comparison, "--all"));
+    if (comparison->origin_count > 1 && !comparison->options.all && json_array_size(next) == 0) {
+        json_array_append_new(next, advice_for_diff("To list every op where a difference is born:",
+                                                    comparison, "--all"));
     }
     if (difference->cause != CAUSE_OP || json_array_size(next) == 0) {
         int s = difference->ops[SIDE_B] ? SIDE_B : SIDE_A;
@@ -116,7 +116,7 @@ static void advise_on_divergence(json_t *next, const struct comparison *comparis
     }
 }
 
-json_t *advise(const struct comparison *comparison, const json_t *document) {
+json_t *advice_for_comparison(const struct comparison *comparison, const json_t *document) {
     json_t *next = json_array();
     if (comparison->verdict == VERDICT_DIVERGED) {
         advise_on_divergence(next, comparison, document);

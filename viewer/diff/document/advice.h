@@ -6,8 +6,8 @@
 #include "viewer/util/json.h"
 
 /* A new array of {"why", "commands"}, from the rest of the comparison's `document`. */
-json_t *advise(const struct comparison *comparison, const json_t *document);
+json_t *advice_for_comparison(const struct comparison *comparison, const json_t *document);
 /* A new item of such an array, for `opsum diff A B OPTIONS`. */
-json_t *advise_diff(const char *why, const struct comparison *comparison, const char *options);
+json_t *advice_for_diff(const char *why, const struct comparison *comparison, const char *options);
 
 #endif

@@ -1,5 +1,6 @@
 #include "viewer/diff/document/blame.h"
 
+#include "viewer/diff/document/fields.h"
 #include "viewer/util/text.h"
 #include "viewer/verify/reference_blame.h"
 
@@ -12,17 +13,16 @@ static json_t *explain_side(const struct ruling *ruling, const struct differing_
                      element->outside[s]);
 }
 
-static struct phrase ruling_sentence(const struct ruling *ruling) {
-    const struct check *refused =
-        &ruling->checks[ruling->checks[SIDE_A].verdict != CHECK_UNSUPPORTED];
+static struct phrase explanation(const struct ruling *ruling) {
     if (ruling->blame == BLAME_UNKNOWN) {
-        return phrase("%s (%s)", blame_sentence(ruling->blame), refused->reason);
+        int s = ruling->checks[SIDE_A].verdict == CHECK_UNSUPPORTED ? SIDE_A : SIDE_B;
+        return phrase("%s (%s)", blame_sentence(ruling->blame), ruling->checks[s].reason);
     }
     return phrase("%s%s", blame_sentence(ruling->blame),
                   ruling->same_inputs ? "" : ", each on its own inputs");
 }
 
-json_t *explain_ruling(const struct difference *difference) {
+json_t *blame_explain(const struct difference *difference) {
     struct ruling ruling;
     if (!arbitrate(difference->processes[SIDE_A]->store, difference->ops[SIDE_A],
                    difference->processes[SIDE_B]->store, difference->ops[SIDE_B], &ruling)) {
@@ -36,8 +36,12 @@ json_t *explain_ruling(const struct difference *difference) {
                                         "a", explain_side(&ruling, element, SIDE_A), "b",
                                         explain_side(&ruling, element, SIDE_B)));
     }
-    return json_pack("{ss so sb sI sI so}", "blame", blame_name(ruling.blame), "explanation",
-                     json_from_text(ruling_sentence(&ruling).text), "same_inputs",
-                     ruling.same_inputs, "differing", (json_int_t)ruling.differing, "total",
-                     (json_int_t)ruling.total, "elements", elements);
+    json_t *reference = json_object();
+    field_set_text(reference, "blame", blame_name(ruling.blame));
+    field_set_text(reference, "explanation", explanation(&ruling).text);
+    field_set_bool(reference, "same_inputs", ruling.same_inputs);
+    field_set_integer(reference, "differing", ruling.differing);
+    field_set_integer(reference, "total", ruling.total);
+    field_set(reference, "elements", elements);
+    return reference;
 }

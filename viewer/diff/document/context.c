@@ -1,16 +1,17 @@
 #include "viewer/diff/document/context.h"
 
-#include "viewer/diff/document/explain.h"
+#include "viewer/diff/document/fields.h"
 #include "viewer/diff/similarity.h"
 #include "viewer/diff/values.h"
 #include "viewer/trace/describe.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { SMALL_CACHE_BITS = 6, MAX_INNER_OPS = 4096 };
 
 /* One run's part in a difference. */
-struct witness {
+struct context_side {
     struct store *store;
     struct reader *reader;
     struct traced_op *op;
@@ -18,7 +19,7 @@ struct witness {
     ARRAY(struct traced_op *) inner; /* those that compute */
 };
 
-json_t *differing_members(const json_t *a, const json_t *b) {
+json_t *context_differing_members(const json_t *a, const json_t *b) {
     json_t *names = json_object();
     json_object_update(names, (json_t *)a);
     json_object_update(names, (json_t *)b);
@@ -36,57 +37,61 @@ json_t *differing_members(const json_t *a, const json_t *b) {
     return differences;
 }
 
-static json_t *operand_pair(struct contrast contrast, json_t *a, json_t *b) {
+static json_t *operand_pair(struct value_comparison values, json_t *a, json_t *b) {
     static const char *const states[] = {"equal", "unknown", "other-view", "may-differ", "differs"};
-    return json_pack("{sO? ss so sO? sO?}", "name", member(a ? a : b, "name"), "state",
-                     states[contrast.agreement], "distance",
-                     contrast.agreement == VALUES_UNKNOWN || contrast.agreement == VALUES_OTHER_VIEW
-                         ? json_null()
-                         : json_from_distance(contrast.distance),
-                     "a", a, "b", b);
+    bool is_measured = values.agreement != VALUES_UNKNOWN && values.agreement != VALUES_OTHER_VIEW;
+    json_t *pair = json_object();
+    field_set(pair, "name", json_incref(member(a ? a : b, "name")));
+    field_set_text(pair, "state", states[values.agreement]);
+    field_set_distance(pair, "distance", is_measured ? values.distance : NAN);
+    field_set(pair, "a", json_incref(a));
+    field_set(pair, "b", json_incref(b));
+    return pair;
 }
 
-static json_t *pair_inputs(const struct witness *a, const struct witness *b) {
+static json_t *pair_inputs(const struct context_side *a, const struct context_side *b) {
     json_t *pairs = json_array();
     for (int64_t i = 0; i < a->op->input_count; i++) {
-        const struct traced_input *other = counterpart_input(a->op, i, b->op);
+        const struct traced_input *other = similarity_counterpart_input(a->op, i, b->op);
         json_t *of_a = json_array_get(member(a->description, "inputs"), i);
         json_t *of_b =
             other ? json_array_get(member(b->description, "inputs"), other - b->op->inputs) : NULL;
-        json_array_append_new(pairs,
-                              operand_pair(contrast_inputs(&a->op->inputs[i], other), of_a, of_b));
+        json_array_append_new(
+            pairs, operand_pair(values_compare_inputs(&a->op->inputs[i], other), of_a, of_b));
     }
     for (int64_t i = 0; i < b->op->input_count; i++) {
-        if (!counterpart_input(b->op, i, a->op)) {
+        if (!similarity_counterpart_input(b->op, i, a->op)) {
             json_t *of_b = json_array_get(member(b->description, "inputs"), i);
-            json_array_append_new(pairs, operand_pair(contrast_inputs(NULL, NULL), NULL, of_b));
+            json_array_append_new(pairs,
+                                  operand_pair(values_compare_inputs(NULL, NULL), NULL, of_b));
         }
     }
     return pairs;
 }
 
-static json_t *pair_outputs(const struct witness *a, const struct witness *b) {
+static json_t *pair_outputs(const struct context_side *a, const struct context_side *b) {
     json_t *pairs = json_array();
     for (int64_t i = 0; i < a->op->output_count; i++) {
-        const struct traced_tensor *other = counterpart_output(a->op, i, b->op);
+        const struct traced_tensor *other = similarity_counterpart_output(a->op, i, b->op);
         json_t *of_a = describe_tensor(a->store, a->op->outputs[i]->id);
         json_t *of_b = describe_tensor(b->store, other ? other->id : 0);
         json_array_append_new(pairs,
-                              operand_pair(contrast_values(a->op->outputs[i], other), of_a, of_b));
+                              operand_pair(values_compare(a->op->outputs[i], other), of_a, of_b));
         json_decref(of_a);
         json_decref(of_b);
     }
     return pairs;
 }
 
-static void read_inner(struct witness *witness) {
-    json_t *ids = inner_op_ids(witness->store, witness->op->id);
-    for (int copies = 0; copies <= 1 && witness->inner.count == 0; copies++) {
+/* Copies count only where the op has no other inner ops. */
+static void read_inner(struct context_side *side) {
+    json_t *ids = inner_op_ids(side->store, side->op->id);
+    for (int copies = 0; copies <= 1 && side->inner.count == 0; copies++) {
         for (size_t i = 0; i < json_array_size(ids) && i < MAX_INNER_OPS; i++) {
             struct traced_op *op =
-                reader_fetch(witness->reader, json_integer_value(json_array_get(ids, i)));
+                reader_fetch(side->reader, json_integer_value(json_array_get(ids, i)));
             if (op && traced_op_is_inner(op) && (copies || !(op->traits & OP_COPIES))) {
-                *APPEND(witness->inner) = op;
+                *APPEND(side->inner) = op;
             } else {
                 traced_op_free(op);
             }
@@ -95,31 +100,38 @@ static void read_inner(struct witness *witness) {
     json_decref(ids);
 }
 
-/* 2 where the digests differ, 1 where there are none and the calls differ, and otherwise 0. */
-static int suspicion(const struct traced_op *a, const struct traced_op *b) {
+/* That two inner ops are where their parents came to differ, from the weakest. */
+enum evidence { NO_EVIDENCE, CALLS_DIFFER, DIGESTS_DIFFER };
+
+static enum evidence find_evidence(const struct traced_op *a, const struct traced_op *b) {
     bool hashed = false;
     for (int64_t i = 0; i < a->output_count; i++) {
         enum agreement agreement =
-            contrast_values(a->outputs[i], counterpart_output(a, i, b)).agreement;
+            values_compare(a->outputs[i], similarity_counterpart_output(a, i, b)).agreement;
         if (agreement == VALUES_DIFFER) {
-            return 2;
+            return DIGESTS_DIFFER;
         }
-        hashed |= agreement == VALUES_EQUAL;
+        if (agreement == VALUES_EQUAL) {
+            hashed = true;
+        }
     }
-    return !hashed && (a->site.name != b->site.name || a->impl != b->impl || a->attrs != b->attrs);
+    bool calls_differ = a->site.name != b->site.name || a->impl != b->impl || a->attrs != b->attrs;
+    return !hashed && calls_differ ? CALLS_DIFFER : NO_EVIDENCE;
 }
 
-static json_t *blame_inner(struct witness witnesses[SIDES]) {
-    struct witness *a = &witnesses[SIDE_A];
-    struct witness *b = &witnesses[SIDE_B];
+static json_t *blame_inner(struct context_side sides[SIDES]) {
+    struct context_side *a = &sides[SIDE_A];
+    struct context_side *b = &sides[SIDE_B];
     read_inner(a);
     read_inner(b);
     int64_t chosen = 0;
-    int strongest = 0;
+    enum evidence strongest = NO_EVIDENCE;
     for (int64_t i = 0; i < a->inner.count && i < b->inner.count; i++) {
-        int strength = suspicion(a->inner.items[i], b->inner.items[i]);
-        chosen = strength > strongest ? i : chosen;
-        strongest = strength > strongest ? strength : strongest;
+        enum evidence evidence = find_evidence(a->inner.items[i], b->inner.items[i]);
+        if (evidence > strongest) {
+            strongest = evidence;
+            chosen = i;
+        }
     }
     if (a->inner.count == 0 && b->inner.count == 0) {
         return json_null();
@@ -129,38 +141,37 @@ static json_t *blame_inner(struct witness witnesses[SIDES]) {
                      describe_op(b->store, b->inner.count ? b->inner.items[chosen]->id : 0));
 }
 
-static void dismiss(struct witness *witness) {
-    for (int64_t i = 0; i < witness->inner.count; i++) {
-        traced_op_free(witness->inner.items[i]);
+static void close_side(struct context_side *side) {
+    for (int64_t i = 0; i < side->inner.count; i++) {
+        traced_op_free(side->inner.items[i]);
     }
-    free(witness->inner.items);
-    traced_op_free(witness->op);
-    json_decref(witness->description);
-    reader_close(witness->reader);
+    free(side->inner.items);
+    traced_op_free(side->op);
+    json_decref(side->description);
+    reader_close(side->reader);
 }
 
-void add_context(json_t *first, const struct difference *difference) {
-    struct witness witnesses[SIDES] = {{0}};
+void context_add(json_t *first, const struct difference *difference) {
+    struct context_side sides[SIDES] = {{0}};
     for (int s = 0; s < SIDES; s++) {
-        struct witness *witness = &witnesses[s];
-        witness->store = difference->processes[s]->store;
-        witness->reader = reader_open(witness->store, 0, 0, SMALL_CACHE_BITS);
-        witness->op = reader_fetch(witness->reader, difference->readers[s]);
-        witness->description = describe_op_fully(witness->store, difference->readers[s]);
+        struct context_side *side = &sides[s];
+        side->store = difference->processes[s]->store;
+        side->reader = reader_open(side->store, 0, 0, SMALL_CACHE_BITS);
+        side->op = reader_fetch(side->reader, difference->readers[s]);
+        side->description = describe_op_fully(side->store, difference->readers[s]);
     }
-    struct witness *a = &witnesses[SIDE_A];
-    struct witness *b = &witnesses[SIDE_B];
+    struct context_side *a = &sides[SIDE_A];
+    struct context_side *b = &sides[SIDE_B];
     if (a->op && b->op) {
         bool own = difference->ops[SIDE_A] == difference->readers[SIDE_A];
         json_object_set_new(first, "inner",
-                            own && !difference->tensors[SIDE_A] ? blame_inner(witnesses)
-                                                                : json_null());
-        json_object_set_new(
-            first, "arguments",
-            differing_members(member(a->description, "attrs"), member(b->description, "attrs")));
+                            own && !difference->tensors[SIDE_A] ? blame_inner(sides) : json_null());
+        json_object_set_new(first, "arguments",
+                            context_differing_members(member(a->description, "attrs"),
+                                                      member(b->description, "attrs")));
         json_object_set_new(first, "inputs", pair_inputs(a, b));
         json_object_set_new(first, "outputs", pair_outputs(a, b));
     }
-    dismiss(a);
-    dismiss(b);
+    close_side(a);
+    close_side(b);
 }

@@ -1,4 +1,4 @@
-/* What surrounds the first difference: how the two ops and their runs are alike and unlike.
+/* What surrounds the first difference: how the two ops and their runs are the same or different.
  * Results are new references. One thread at a time. */
 #ifndef OPSUM_VIEWER_DIFF_DOCUMENT_CONTEXT_H
 #define OPSUM_VIEWER_DIFF_DOCUMENT_CONTEXT_H
@@ -7,8 +7,8 @@
 #include "viewer/util/json.h"
 
 /* {"name", "a", "b"} for each member that differs between two objects. */
-json_t *differing_members(const json_t *a, const json_t *b);
+json_t *context_differing_members(const json_t *a, const json_t *b);
 /* Adds `inputs`, `outputs`, `arguments` and `inner` to `first`. */
-void add_context(json_t *first, const struct difference *difference);
+void context_add(json_t *first, const struct difference *difference);
 
 #endif

@@ -4,16 +4,13 @@
 #include "viewer/diff/document/advice.h"
 #include "viewer/diff/document/blame.h"
 #include "viewer/diff/document/context.h"
+#include "viewer/diff/document/fields.h"
 #include "viewer/trace/describe.h"
 #include "viewer/trace/gaps.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-json_t *json_from_distance(double distance) {
-    return isfinite(distance) ? json_real(distance) : json_null();
-}
 
 static const char *cause_sentence(const struct difference *difference, const json_t *op) {
     static const char *const sentences[] = {
@@ -48,9 +45,11 @@ static json_t *both_ops(const struct difference *difference, const int64_t ids[S
 }
 
 json_t *explain_briefly(const struct difference *difference) {
-    json_t *brief = json_pack("{ss? so sb}", "cause", cause_name(difference->cause), "distance",
-                              json_from_distance(difference->distance), "below_sketch",
-                              difference->distance <= SKETCH_FLOOR);
+    json_t *brief = json_object();
+    field_set_text(brief, "cause", judge_cause_name(difference->cause));
+    field_set_distance(brief, "distance", difference->distance);
+    field_set_bool(brief, "below_sketch", difference->distance <= SKETCH_FLOOR);
+
     json_object_update_new(brief, both_ops(difference, difference->ops, describe_op));
     return brief;
 }
@@ -75,14 +74,16 @@ static double rounding_size(const char *dtype) {
 
 static bool is_rounding_sized(const struct difference *difference, const json_t *first) {
     const json_t *outputs = member(first, "outputs");
-    bool small = difference->cause == CAUSE_OP;
+
     for (size_t i = 0; i < json_array_size(outputs); i++) {
         const json_t *output = json_array_get(outputs, i);
-        small &= strcmp(member_text(output, "state", ""), "differs") != 0 ||
-                 member_number(output, "distance") <=
-                     rounding_size(member_text(member(output, "a"), "dtype", NULL));
+        double limit = rounding_size(member_text(member(output, "a"), "dtype", NULL));
+        bool is_small = member_number(output, "distance") <= limit;
+        if (strcmp(member_text(output, "state", ""), "differs") == 0 && !is_small) {
+            return false;
+        }
     }
-    return small && difference->distance_out > 0;
+    return difference->cause == CAUSE_OP && difference->distance_out > 0;
 }
 
 static json_t *explain_first(const struct difference *difference) {
@@ -90,20 +91,18 @@ static json_t *explain_first(const struct difference *difference) {
     bool elsewhere = difference->ops[SIDE_A] != difference->readers[SIDE_A];
     json_object_update_new(first, both_ops(difference, difference->ops, describe_with_source));
     const json_t *op = member(first, difference->ops[SIDE_A] ? "a" : "b");
-    json_object_update_new(
-        first,
-        json_pack("{ss sb sb so so so}", "explanation", cause_sentence(difference, op),
-                  "inputs_rehashed", difference->inputs_rehashed, "opaque", difference->opaque,
-                  "distance_in", json_from_distance(difference->distance_in), "reader",
-                  elsewhere ? both_ops(difference, difference->readers, describe_op) : json_null(),
-                  "tensor",
-                  difference->tensors[SIDE_A]
-                      ? both_ops(difference, difference->tensors, describe_tensor)
-                      : json_null()));
-    add_context(first, difference);
-    json_object_set_new(first, "reference", explain_ruling(difference));
-    json_object_set_new(first, "rounding_sized",
-                        json_boolean(is_rounding_sized(difference, first)));
+    field_set_text(first, "explanation", cause_sentence(difference, op));
+    field_set_bool(first, "inputs_rehashed", difference->inputs_rehashed);
+    field_set_bool(first, "opaque", difference->opaque);
+    field_set_distance(first, "distance_in", difference->distance_in);
+    field_set(first, "reader",
+              elsewhere ? both_ops(difference, difference->readers, describe_op) : NULL);
+    bool by_input = difference->tensors[SIDE_A] != 0;
+    field_set(first, "tensor",
+              by_input ? both_ops(difference, difference->tensors, describe_tensor) : NULL);
+    context_add(first, difference);
+    field_set(first, "reference", blame_explain(difference));
+    field_set_bool(first, "rounding_sized", is_rounding_sized(difference, first));
     return first;
 }
 
@@ -112,9 +111,9 @@ static json_t *explain_amplifiers(const struct comparison *comparison) {
     for (int64_t i = 0; i < comparison->amplifiers.count; i++) {
         const struct difference *difference = &comparison->amplifiers.items[i];
         json_t *amplifier = both_ops(difference, difference->readers, describe_op);
-        json_object_set_new(amplifier, "distance_in", json_from_distance(difference->distance_in));
-        json_object_set_new(amplifier, "distance_out",
-                            json_from_distance(difference->distance_out));
+        field_set_distance(amplifier, "distance_in", difference->distance_in);
+        field_set_distance(amplifier, "distance_out", difference->distance_out);
+
         json_array_append_new(amplifiers, amplifier);
     }
     return amplifiers;
@@ -133,7 +132,7 @@ static json_t *explain_environments(const struct comparison *comparison) {
             json_object_del(environments[s], options[i]);
         }
     }
-    json_t *differences = differing_members(environments[SIDE_A], environments[SIDE_B]);
+    json_t *differences = context_differing_members(environments[SIDE_A], environments[SIDE_B]);
     json_decref(environments[SIDE_A]);
     json_decref(environments[SIDE_B]);
     return differences;
@@ -144,31 +143,35 @@ json_t *explain_comparison(const struct comparison *comparison) {
     add_caveats(caveats, comparison->process_lists[SIDE_A]);
     add_caveats(caveats, comparison->process_lists[SIDE_B]);
     double tolerance = comparison->options.tolerance;
-    bool passed_over =
-        comparison->earliest.readers[SIDE_A] && comparison->earliest.cause == CAUSE_NONE;
-    json_t *document = json_pack(
-        "{ss so so sI sI sI sI sI sI so so so so so so so so}", "verdict",
-        verdict_word(comparison->verdict), "run_a",
-        json_from_text(comparison->process_lists[SIDE_A]->run->path), "run_b",
-        json_from_text(comparison->process_lists[SIDE_B]->run->path), "compared",
-        (json_int_t)comparison->compared, "only_in_a", (json_int_t)comparison->only_in[SIDE_A],
-        "only_in_b", (json_int_t)comparison->only_in[SIDE_B], "differing",
-        (json_int_t)comparison->differing, "born", (json_int_t)comparison->born,
-        "uncompared_tensors", (json_int_t)comparison->uncompared, "tolerance",
-        tolerance < 0 ? json_null() : json_real(tolerance), "largest_distance",
-        json_from_distance(comparison->largest_distance), "first",
-        comparison->verdict == VERDICT_DIVERGED ? explain_first(&comparison->first) : json_null(),
-        "first_within_tolerance",
-        passed_over ? explain_briefly(&comparison->earliest) : json_null(), "amplifiers",
-        explain_amplifiers(comparison), "environment", explain_environments(comparison),
-        "incomplete", json_incref(comparison->gaps), "caveats", caveats);
+    bool diverged = comparison->verdict == VERDICT_DIVERGED;
+    const struct difference *earliest = &comparison->earliest;
+    bool is_tolerated = earliest->readers[SIDE_A] && earliest->cause == CAUSE_NONE;
+    json_t *document = json_object();
+    field_set_text(document, "verdict", verdict_word(comparison->verdict));
+    field_set_text(document, "run_a", comparison->process_lists[SIDE_A]->run->path);
+    field_set_text(document, "run_b", comparison->process_lists[SIDE_B]->run->path);
+    field_set_integer(document, "compared", comparison->compared);
+    field_set_integer(document, "only_in_a", comparison->only_in[SIDE_A]);
+    field_set_integer(document, "only_in_b", comparison->only_in[SIDE_B]);
+    field_set_integer(document, "differing", comparison->differing);
+    field_set_integer(document, "born", comparison->origin_count);
+    field_set_integer(document, "uncompared_tensors", comparison->uncompared);
+    field_set(document, "tolerance", tolerance < 0 ? NULL : json_real(tolerance));
+    field_set_distance(document, "largest_distance", comparison->largest_distance);
+    field_set(document, "first", diverged ? explain_first(&comparison->first) : NULL);
+    field_set(document, "first_within_tolerance", is_tolerated ? explain_briefly(earliest) : NULL);
+    field_set(document, "amplifiers", explain_amplifiers(comparison));
+    field_set(document, "environment", explain_environments(comparison));
+    field_set(document, "incomplete", json_incref(comparison->gaps));
+    field_set(document, "caveats", caveats);
+
     if (comparison->options.all) {
         json_t *all = json_array();
-        for (int64_t i = 0; i < comparison->births.count; i++) {
-            json_array_append_new(all, explain_briefly(&comparison->births.items[i]));
+        for (int64_t i = 0; i < comparison->origins.count; i++) {
+            json_array_append_new(all, explain_briefly(&comparison->origins.items[i]));
         }
-        json_object_set_new(document, "all", all);
+        field_set(document, "all", all);
     }
-    json_object_set_new(document, "next", advise(comparison, document));
+    field_set(document, "next", advice_for_comparison(comparison, document));
     return document;
 }

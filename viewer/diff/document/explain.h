@@ -9,7 +9,5 @@
 json_t *explain_comparison(const struct comparison *comparison);
 /* Its cause, its size and its ops, without the details. */
 json_t *explain_briefly(const struct difference *difference);
-/* Null for an unknown one. */
-json_t *json_from_distance(double distance);
 
 #endif

@@ -3,5 +3,6 @@ libhost_a_SOURCES += \
 	viewer/diff/document/blame.c viewer/diff/document/blame.h \
 	viewer/diff/document/context.c viewer/diff/document/context.h \
 	viewer/diff/document/explain.c viewer/diff/document/explain.h \
+	viewer/diff/document/fields.c viewer/diff/document/fields.h \
 	viewer/diff/document/repetition.c viewer/diff/document/repetition.h \
 	viewer/diff/document/replicas.c viewer/diff/document/replicas.h

@@ -2,6 +2,7 @@
 
 #include "viewer/diff/document/advice.h"
 #include "viewer/diff/document/explain.h"
+#include "viewer/diff/document/fields.h"
 #include "viewer/diff/values.h"
 #include "viewer/trace/gaps.h"
 
@@ -10,46 +11,49 @@
 struct repetition {
     enum verdict verdict;
     int64_t compared, uncompared; /* as in the last comparison */
-    json_t *places;               /* births, one for each cause and place in the code */
+    json_t *places;               /* origins, one for each cause and place in the code */
     json_t *ops, *gaps, *caveats, *next;
 };
 
-static void add_birth(struct repetition *repetition, const struct difference *difference) {
-    json_t *birth = explain_briefly(difference);
-    const json_t *op = member(birth, "a") ? member(birth, "a") : member(birth, "b");
-    json_t *place = json_pack("[O? O? O? O? O? O?]", member(birth, "cause"), member(op, "name"),
+static void add_origin(struct repetition *repetition, const struct difference *difference) {
+    json_t *origin = explain_briefly(difference);
+    const json_t *op = member(origin, "a") ? member(origin, "a") : member(origin, "b");
+    json_t *place = json_pack("[O? O? O? O? O? O?]", member(origin, "cause"), member(op, "name"),
                               member(op, "phase"), member(op, "module"), member(op, "file"),
                               member(op, "line"));
     char *key = json_to_text(place);
     json_t *known = json_object_get(repetition->places, key);
     if (!known) {
-        json_object_set(repetition->places, key, birth);
-        json_array_append(repetition->ops, birth);
-        known = birth;
+        json_object_set(repetition->places, key, origin);
+        json_array_append(repetition->ops, origin);
+        known = origin;
     }
-    double distance = further(member_number(known, "distance"), difference->distance);
-    json_object_set_new(known, "times", json_integer(member_integer(known, "times") + 1));
-    json_object_set_new(known, "distance", json_from_distance(distance));
-    if (!member_is_true(birth, "below_sketch")) {
-        json_object_set_new(known, "below_sketch", json_false());
+    double distance = values_max_or_nan(member_number(known, "distance"), difference->distance);
+    field_set_integer(known, "times", member_integer(known, "times") + 1);
+    field_set_distance(known, "distance", distance);
+
+    if (!member_is_true(origin, "below_sketch")) {
+        field_set_bool(known, "below_sketch", false);
     }
     free(key);
     json_decref(place);
-    json_decref(birth);
+    json_decref(origin);
 }
 
 static void add_comparison(struct repetition *repetition, const struct comparison *comparison,
                            int number) {
     if (comparison->verdict == VERDICT_DIVERGED && repetition->verdict != VERDICT_DIVERGED) {
-        json_array_append_new(repetition->next,
-                              advise_diff("To see the first difference in full:", comparison, ""));
+        json_array_append_new(
+            repetition->next,
+            advice_for_diff("To see the first difference in full:", comparison, ""));
     }
-    repetition->verdict =
-        comparison->verdict > repetition->verdict ? comparison->verdict : repetition->verdict;
+    if (comparison->verdict > repetition->verdict) {
+        repetition->verdict = comparison->verdict;
+    }
     repetition->compared = comparison->compared;
     repetition->uncompared = comparison->uncompared;
-    for (int64_t i = 0; i < comparison->births.count; i++) {
-        add_birth(repetition, &comparison->births.items[i]);
+    for (int64_t i = 0; i < comparison->origins.count; i++) {
+        add_origin(repetition, &comparison->origins.items[i]);
     }
     FOR_ITEMS(gap, comparison->gaps) {
         add_sentence(repetition->gaps, "with run 1 as A and run %d as B: %s", number,
@@ -98,13 +102,18 @@ json_t *compare_repetitions(char *const *paths, const int *exit_statuses, int co
     json_decref(repetition.places);
     bool failed = json_array_size(repetition.gaps) > 0 && repetition.verdict < VERDICT_INCOMPLETE;
     *verdict = failed ? VERDICT_INCOMPLETE : repetition.verdict;
-    json_t *document =
-        json_pack("{ss si sI sI so so so so}", "verdict", verdict_word(*verdict), "runs", count,
-                  "compared", (json_int_t)repetition.compared, "uncompared_tensors",
-                  (json_int_t)repetition.uncompared, "ops", repetition.ops, "incomplete",
-                  repetition.gaps, "caveats", repetition.caveats, "next", repetition.next);
+    json_t *document = json_object();
+    field_set_text(document, "verdict", verdict_word(*verdict));
+    field_set_integer(document, "runs", count);
+    field_set_integer(document, "compared", repetition.compared);
+    field_set_integer(document, "uncompared_tensors", repetition.uncompared);
+    field_set(document, "ops", repetition.ops);
+    field_set(document, "incomplete", repetition.gaps);
+    field_set(document, "caveats", repetition.caveats);
+    field_set(document, "next", repetition.next);
     if (!ok) {
         json_decref(document);
+        return NULL;
     }
-    return ok ? document : NULL;
+    return document;
 }

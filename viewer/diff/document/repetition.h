@@ -1,4 +1,4 @@
-/* Compares further runs of one command with the first, and gathers where differences are born.
+/* Compares further runs of one command with the first, and gathers where differences start.
  * One thread at a time. */
 #ifndef OPSUM_VIEWER_DIFF_DOCUMENT_REPETITION_H
 #define OPSUM_VIEWER_DIFF_DOCUMENT_REPETITION_H

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "viewer/diff/document/explain.h"
+#include "viewer/diff/document/fields.h"
 #include "viewer/diff/rank_reads.h"
 #include "viewer/diff/values.h"
 #include "viewer/trace/advice.h"
@@ -20,7 +21,7 @@ struct shared_read {
 
 struct replicas {
     const struct process_list *process_list;
-    ARRAY(struct rank) ranks;
+    ARRAY(struct rank_reads) ranks;
     ARRAY(struct shared_read) shared; /* in the order of reading */
     int64_t compared, parameters;
     json_t *gaps, *caveats, *first, *next;
@@ -28,7 +29,7 @@ struct replicas {
 
 static const struct rank_read *read_of(const struct replicas *replicas, int64_t rank,
                                        const struct shared_read *shared) {
-    return rank_find(&replicas->ranks.items[rank], shared->first.key);
+    return rank_reads_find(&replicas->ranks.items[rank], shared->first.key);
 }
 
 /* How many ranks read what `rank` did. */
@@ -38,7 +39,9 @@ static int64_t agreeing(const struct replicas *replicas, int64_t rank,
     int64_t count = 0;
     for (int64_t r = 0; own && r < replicas->ranks.count; r++) {
         const struct rank_read *read = read_of(replicas, r, shared);
-        count += read && read->digest == own->digest;
+        if (read && read->digest == own->digest) {
+            count++;
+        }
     }
     return count;
 }
@@ -46,12 +49,14 @@ static int64_t agreeing(const struct replicas *replicas, int64_t rank,
 static int by_time(const void *left, const void *right) {
     const struct rank_read *a = left;
     const struct rank_read *b = right;
-    return a->op_id != b->op_id ? (a->op_id > b->op_id) - (a->op_id < b->op_id)
-                                : a->position - b->position;
+    if (a->op_id != b->op_id) {
+        return a->op_id < b->op_id ? -1 : 1;
+    }
+    return a->position - b->position;
 }
 
 static void find_shared_reads(struct replicas *replicas) {
-    const struct rank *rank = replicas->ranks.items;
+    const struct rank_reads *rank = replicas->ranks.items;
     for (int64_t i = 0; i < rank->reads.count; i++) {
         struct shared_read shared = {.first = rank->reads.items[i]};
         if (agreeing(replicas, 0, &shared) == replicas->ranks.count) {
@@ -75,14 +80,20 @@ static json_t *ranks_like(const struct replicas *replicas, const struct shared_r
     return ranks;
 }
 
-/* Higher for the rank to blame: the one with the fewest allies, then with an untraced write. */
-static int64_t guilt(const struct replicas *replicas, int64_t r, const struct shared_read *shared) {
-    return 4 * (replicas->ranks.count - agreeing(replicas, r, shared)) +
-           2 * read_of(replicas, r, shared)->overwritten +
-           replicas->ranks.items[r].disturbed_before;
+/* Higher for the rank to blame: the one that fewest agree with, then one with an untraced write. */
+static int64_t blame_score(const struct replicas *replicas, int64_t r,
+                           const struct shared_read *shared) {
+    int64_t score = 4 * (replicas->ranks.count - agreeing(replicas, r, shared));
+    if (read_of(replicas, r, shared)->overwritten) {
+        score += 2;
+    }
+    if (replicas->ranks.items[r].untraced_write_before) {
+        score += 1;
+    }
+    return score;
 }
 
-/* The guiltiest rank, and the most innocent of those that differ from it. */
+/* The rank with the highest score, and the lowest of those that differ from it. */
 static void choose_ranks(const struct replicas *replicas, const struct shared_read *shared,
                          int64_t chosen[SIDES]) {
     for (int s = 0; s < SIDES; s++) {
@@ -93,28 +104,43 @@ static void choose_ranks(const struct replicas *replicas, const struct shared_re
                           read->digest == read_of(replicas, chosen[SIDE_A], shared)->digest)) {
                 continue;
             }
-            int64_t merit = s == SIDE_A ? guilt(replicas, r, shared) : -guilt(replicas, r, shared);
-            chosen[s] = merit > best ? r : chosen[s];
-            best = merit > best ? merit : best;
+            int64_t score =
+                s == SIDE_A ? blame_score(replicas, r, shared) : -blame_score(replicas, r, shared);
+            if (score > best) {
+                best = score;
+                chosen[s] = r;
+            }
         }
     }
 }
 
-static double distance_between(const struct rank *ranks[SIDES],
+static double distance_between(const struct rank_reads *ranks[SIDES],
                                const struct rank_read *reads[SIDES]) {
     struct traced_tensor *blamed = reader_value(ranks[SIDE_A]->reader, reads[SIDE_A]->tensor_id);
     struct traced_tensor *other = reader_value(ranks[SIDE_B]->reader, reads[SIDE_B]->tensor_id);
-    double distance = contrast_values(other, blamed).distance;
+    double distance = values_compare(other, blamed).distance;
     value_release(blamed);
     value_release(other);
     return distance;
+}
+
+static const char *split_sentence(bool certain, bool untraced) {
+    if (!certain) {
+        return "The ranks are split evenly, and nothing points to one of them: compare with a "
+               "second run.";
+    }
+    if (untraced) {
+        return "Something other than a traced op changed its memory: NumPy code, a stray write or "
+               "faulty hardware.";
+    }
+    return "Its last update gave another result than on the other ranks.";
 }
 
 static void explain_split(struct replicas *replicas, const struct shared_read *shared,
                           int64_t step) {
     int64_t chosen[SIDES] = {0};
     choose_ranks(replicas, shared, chosen);
-    const struct rank *ranks[SIDES];
+    const struct rank_reads *ranks[SIDES];
     const struct rank_read *reads[SIDES];
     struct difference difference = {0};
     for (int s = 0; s < SIDES; s++) {
@@ -124,30 +150,27 @@ static void explain_split(struct replicas *replicas, const struct shared_read *s
         difference.ops[s] = reads[s]->op_id;
     }
     const struct process *blamed = ranks[SIDE_A]->process;
-    bool certain =
-        guilt(replicas, chosen[SIDE_A], shared) > guilt(replicas, chosen[SIDE_B], shared);
-    bool untraced = reads[SIDE_A]->overwritten || ranks[SIDE_A]->disturbed_before;
+    bool certain = blame_score(replicas, chosen[SIDE_A], shared) >
+                   blame_score(replicas, chosen[SIDE_B], shared);
+    bool untraced = reads[SIDE_A]->overwritten || ranks[SIDE_A]->untraced_write_before;
     difference.cause = untraced ? CAUSE_OUTSIDE : CAUSE_OP;
     difference.distance = distance_between(ranks, reads);
     json_t *op = describe_op_fully(blamed->store, reads[SIDE_A]->op_id);
-    replicas->first = explain_briefly(&difference);
-    json_object_set(member(replicas->first, "a"), "source", json_object_get(op, "source"));
-    json_object_update_new(
-        replicas->first,
-        json_pack("{so sI ss sO? so so s{so so}}", "rank",
-                  certain ? json_integer(blamed->rank) : json_null(), "step", (json_int_t)step,
-                  "explanation",
-                  !certain   ? "The ranks are split evenly, and nothing singles one out: compare "
-                               "with a second run."
-                  : untraced ? "Something other than a traced op changed its memory: NumPy code, a "
-                               "stray write or faulty hardware."
-                             : "Its last update gave another result than on the other ranks.",
-                  "input",
-                  member(json_array_get(member(op, "inputs"), reads[SIDE_A]->position), "name"),
-                  "ranks_a", ranks_like(replicas, shared, reads[SIDE_A]), "ranks_b",
-                  ranks_like(replicas, shared, reads[SIDE_B]), "tensor", "a",
-                  describe_tensor(blamed->store, reads[SIDE_A]->tensor_id), "b",
-                  describe_tensor(ranks[SIDE_B]->process->store, reads[SIDE_B]->tensor_id)));
+    const json_t *input = json_array_get(member(op, "inputs"), reads[SIDE_A]->position);
+    json_t *tensors = json_object();
+    field_set(tensors, "a", describe_tensor(blamed->store, reads[SIDE_A]->tensor_id));
+    field_set(tensors, "b",
+              describe_tensor(ranks[SIDE_B]->process->store, reads[SIDE_B]->tensor_id));
+    json_t *first = explain_briefly(&difference);
+    json_object_set(member(first, "a"), "source", json_object_get(op, "source"));
+    field_set(first, "rank", certain ? json_integer(blamed->rank) : NULL);
+    field_set_integer(first, "step", step);
+    field_set_text(first, "explanation", split_sentence(certain, untraced));
+    field_set(first, "input", json_incref(member(input, "name")));
+    field_set(first, "ranks_a", ranks_like(replicas, shared, reads[SIDE_A]));
+    field_set(first, "ranks_b", ranks_like(replicas, shared, reads[SIDE_B]));
+    field_set(first, "tensor", tensors);
+    replicas->first = first;
     json_array_append_new(replicas->next,
                           advise_on_op("To see the op, with where its inputs came from:", "show",
                                        replicas->process_list, blamed, op));
@@ -166,16 +189,18 @@ static void compare_read(struct replicas *replicas, struct shared_read *shared, 
         }
         readers++;
         some_reader = r;
-        unchanged |=
-            read->digest == shared->first.digest && read->carried_over && !read->overwritten;
-        overwritten |= read->overwritten;
+        if (read->overwritten) {
+            overwritten = true;
+        } else if (read->carried_over && read->digest == shared->first.digest) {
+            unchanged = true;
+        }
         if (!shared->is_parameter && read->carried_over &&
-            rank_optimized(&replicas->ranks.items[r], read)) {
+            rank_reads_is_optimized(&replicas->ranks.items[r], read)) {
             shared->is_parameter = true;
             replicas->parameters++;
         }
     }
-    /* No optimizer marks out a frozen parameter, but nothing should change one. */
+    /* No optimizer identifies a frozen parameter, but nothing should change one. */
     if (readers > 1 && (shared->is_parameter || (unchanged && overwritten))) {
         replicas->compared++;
         if (agreeing(replicas, some_reader, shared) < readers) {
@@ -187,17 +212,22 @@ static void compare_read(struct replicas *replicas, struct shared_read *shared, 
 /* The first step that every rank still has, or -1. */
 static int64_t read_common_step(struct replicas *replicas) {
     int64_t step = -1;
-    const struct rank *ended = NULL;
+    const struct rank_reads *ended = NULL;
     bool trained = false;
-    for (struct rank *rank = replicas->ranks.items;
+    for (struct rank_reads *rank = replicas->ranks.items;
          rank < replicas->ranks.items + replicas->ranks.count; rank++) {
-        step = rank->next && rank->next->step > step ? rank->next->step : step;
+        if (rank->next && rank->next->step > step) {
+            step = rank->next->step;
+        }
     }
-    for (struct rank *rank = replicas->ranks.items;
+    for (struct rank_reads *rank = replicas->ranks.items;
          rank < replicas->ranks.items + replicas->ranks.count; rank++) {
-        rank_read_step(rank, step);
-        trained |= rank->trained;
-        ended = !rank->trained && !rank->next ? rank : ended;
+        rank_reads_load_step(rank, step);
+        if (rank->trained) {
+            trained = true;
+        } else if (!rank->next) {
+            ended = rank;
+        }
     }
     if (ended && trained && json_array_size(replicas->gaps) == 0) {
         add_sentence(replicas->gaps, "%s stops in step %" PRId64, ended->process->role, step);
@@ -206,7 +236,7 @@ static int64_t read_common_step(struct replicas *replicas) {
 }
 
 static void compare_steps(struct replicas *replicas) {
-    const struct rank *leader = replicas->ranks.items;
+    const struct rank_reads *leader = replicas->ranks.items;
     read_common_step(replicas);
     find_shared_reads(replicas);
     for (int64_t step = 0; !replicas->first && (step = read_common_step(replicas)) >= 0;) {
@@ -229,7 +259,9 @@ static void add_left_out(struct replicas *replicas) {
     int64_t highest = 0;
     for (int64_t i = 0; i < replicas->process_list->processes.count; i++) {
         const struct process *process = &replicas->process_list->processes.items[i];
-        highest = process->rank > highest ? process->rank : highest;
+        if (process->rank > highest) {
+            highest = process->rank;
+        }
         if (process->trains && process->rank != NO_RANK && !is_replica(process)) {
             add_sentence(replicas->gaps,
                          "\"%s\" trains too, but only each rank's first process is compared",
@@ -248,7 +280,7 @@ static bool open_ranks(struct replicas *replicas) {
     for (int64_t i = 0; i < process_list->processes.count; i++) {
         const struct process *process = &process_list->processes.items[i];
         if (is_replica(process)) {
-            rank_open(APPEND(replicas->ranks), process);
+            rank_reads_open(APPEND(replicas->ranks), process);
         }
     }
     return replicas->ranks.count > 1 ||
@@ -269,16 +301,25 @@ json_t *compare_replicas(const struct process_list *process_list, enum verdict *
         add_left_out(&replicas);
         add_caveats(replicas.caveats, process_list);
     }
-    *verdict = replicas.first                   ? VERDICT_DIVERGED
-               : json_array_size(replicas.gaps) ? VERDICT_INCOMPLETE
-                                                : VERDICT_SAME;
-    json_t *document =
-        json_pack("{ss sI sI sI so? so so so}", "verdict", verdict_word(*verdict), "ranks",
-                  (json_int_t)replicas.ranks.count, "parameters", (json_int_t)replicas.parameters,
-                  "compared", (json_int_t)replicas.compared, "first", replicas.first, "incomplete",
-                  replicas.gaps, "caveats", replicas.caveats, "next", replicas.next);
+    if (replicas.first) {
+        *verdict = VERDICT_DIVERGED;
+    } else if (json_array_size(replicas.gaps) > 0) {
+        *verdict = VERDICT_INCOMPLETE;
+    } else {
+        *verdict = VERDICT_SAME;
+    }
+    json_t *document = json_object();
+    field_set_text(document, "verdict", verdict_word(*verdict));
+    field_set_integer(document, "ranks", replicas.ranks.count);
+    field_set_integer(document, "parameters", replicas.parameters);
+    field_set_integer(document, "compared", replicas.compared);
+    field_set(document, "first", replicas.first);
+    field_set(document, "incomplete", replicas.gaps);
+    field_set(document, "caveats", replicas.caveats);
+    field_set(document, "next", replicas.next);
+
     for (int64_t r = 0; r < replicas.ranks.count; r++) {
-        rank_close(&replicas.ranks.items[r]);
+        rank_reads_close(&replicas.ranks.items[r]);
     }
     free(replicas.ranks.items);
     free(replicas.shared.items);

@@ -1,7 +1,7 @@
 // The data, and how to build elements from it. Text only ever enters the page as text nodes.
 
 const data = JSON.parse(document.getElementById("data").textContent);
-const {atlas} = data;
+const {chart} = data;
 const SKETCH_FLOOR = 2 ** -24;
 const PHASES = ["forward", "backward", "optimizer", "other"];
 
@@ -77,16 +77,20 @@ const moduleOf = (op) =>
 const titleOf = (op) => `${op.name}${moduleOf(op)}`;
 const rankOf = (op) => (Number.isInteger(op.rank) ? `rank ${op.rank}, ` : "");
 const placeOf = (op) => `${rankOf(op)}step ${op.step}, ${op.phase}`;
-const isLone = (row) => row.state.startsWith("only");
+const isUnmatched = (row) => row.state.startsWith("only");
 
-const isBirth = (row) => !isLone(row) && !["equal", "differs", "unhashed"].includes(row.state);
-const stateOf = (row) => (!data.diff ? "" : isBirth(row) ? `born here: ${row.state}` : row.state);
+const isOrigin = (row) => !isUnmatched(row) && !["equal", "differs", "unhashed"].includes(row.state);
+
+function stateOf(row) {
+  if (!data.diff) return "";
+  return isOrigin(row) ? `born here: ${row.state}` : row.state;
+}
 
 const rowsByKey = new Map();
 const rowsByUid = new Map();
 const uidKey = (side, op, uid) =>
   `${side} ${op.rank ?? ""} ${side === "a" ? op.process : ""} ${uid}`;
-for (const row of atlas.rows) {
+for (const row of chart.rows) {
   if (rowsByKey.has(row.key)) continue;
   rowsByKey.set(row.key, row).set(row.key_b ?? row.key, row);
   rowsByUid.set(uidKey(row.key[0], row, row.uid), row);

@@ -70,9 +70,9 @@ bool write_comparison_html(const char *path, const struct comparison *comparison
     add_failed_checks(checks, process_lists[SIDE_A], "A");
     add_failed_checks(checks, process_lists[SIDE_B], "B");
     json_t *shown = json_copy(document);
-    json_object_del(shown, "all"); /* unbounded; the op table marks the births that it holds */
-    json_t *data = json_pack("{so so so}", "diff", shown, "atlas", chart_comparison(comparison),
-                             "checks", checks);
+    json_object_del(shown, "all"); /* unbounded; the op table marks the origins that it holds */
+    json_t *data = json_pack("{so so so}", "diff", shown, "chart",
+                             page_data_for_comparison(comparison), "checks", checks);
     bool ok = run_ok(process_lists[SIDE_A]->run) && run_ok(process_lists[SIDE_B]->run) &&
               write_whole_file(path, write_page, data);
     json_decref(data);
@@ -83,16 +83,23 @@ bool write_run_html(const char *path, const struct process_list *process_list, j
     const char *kind = member_text(document, "kind", "");
     json_t *summary =
         strcmp(kind, "run") == 0 ? json_incref(document) : summarise_run(process_list);
-    json_t *nan = strcmp(kind, "nan") == 0                  ? json_incref(document)
-                  : member_integer(summary, "with_nan") > 0 ? trace_nan(process_list)
-                                                            : NULL;
+    json_t *nan = NULL;
+    if (strcmp(kind, "nan") == 0) {
+        nan = json_incref(document);
+    } else if (member_integer(summary, "with_nan") > 0) {
+        nan = trace_nan(process_list);
+    }
     json_t *focus = strcmp(kind, "op") == 0 ? document : member(document, "producer");
-    focus = focus ? focus : json_array_get(member(document, "ops"), 0);
-    focus = focus ? focus : member(nan, "first");
+    if (!focus) {
+        focus = json_array_get(member(document, "ops"), 0);
+    }
+    if (!focus) {
+        focus = member(nan, "first");
+    }
     json_t *checks = json_array();
     add_failed_checks(checks, process_list, NULL);
     json_t *data = json_pack("{so so? sO? so so}", "run", summary, "nan", nan, "focus", focus,
-                             "atlas", chart_run(process_list, focus), "checks", checks);
+                             "chart", page_data_for_run(process_list, focus), "checks", checks);
     bool ok = run_ok(process_list->run) && write_whole_file(path, write_page, data);
     json_decref(data);
     return ok;

@@ -25,7 +25,7 @@ const clipped = (text) => (text.length > 31 ? `${text.slice(0, 30)}…` : text);
 
 function flowNode({row, title, detail}, x, y) {
   const attributes = {
-    class: row === chosen ? "node centre" : "node",
+    class: row === chosen ? "node current" : "node",
     transform: `translate(${x} ${y})`
   };
   if (row && row !== chosen) {
@@ -45,7 +45,7 @@ function flowNode({row, title, detail}, x, y) {
 }
 
 function nodeOf(row, grad = false) {
-  const measure = isLone(row) ? row.state : heightText(row.height);
+  const measure = isUnmatched(row) ? row.state : heightText(row.height);
   const detail = grad ? (row.grad_node ?? "forward op") : `${measure}${moduleOf(row)}`;
   return {row, grad, title: row.uid, detail};
 }
@@ -104,7 +104,7 @@ function operandTable(row) {
   const cells = (role) => ([name, type, height]) => [
     `${role} ${name ?? ""}`,
     html("code", {}, type),
-    isLone(row) ? "" : heat(height),
+    isUnmatched(row) ? "" : heat(height),
   ];
   const rows = [...row.inputs.map(cells("input")), ...row.outputs.map(cells("output"))];
   return [
@@ -150,8 +150,8 @@ const higher = (a, b) => (a === null || b === null ? null : Math.max(a, b));
 
 function moduleTree() {
   const root = {children: new Map()};
-  for (const module of atlas.modules) {
-    const row = atlas.rows[module.row];
+  for (const module of chart.modules) {
+    const row = chart.rows[module.row];
     let node = root;
     for (const part of row?.module?.split(".") ?? []) {
       if (!node.children.has(part)) {
@@ -184,7 +184,7 @@ function drawModules(opened) {
   const note = data.diff ?
     "The largest distance in the first pass that differs, and in the whole run." :
     "The largest norm in each.";
-  show("modules-note", atlas.modules.length ? note : "No op ran inside a module.");
+  show("modules-note", chart.modules.length ? note : "No op ran inside a module.");
   show("modules", moduleList(moduleTree(), "", opened));
 }
 
@@ -203,7 +203,7 @@ function drawTable() {
     row.module,
     lineOf(row),
     row.phase,
-    isLone(row) ? "" : heat(row.height),
+    isUnmatched(row) ? "" : heat(row.height),
     ...(data.diff ? [stateOf(row)] : []),
   ];
   const headings =
@@ -221,11 +221,11 @@ function drawTable() {
   show(
     "ops", list,
     found.length > shown.length && html("button", {class: "link", onclick}, "Show more"));
-  const partial = listed.length < atlas.total;
+  const partial = listed.length < chart.total;
   show(
     "ops-count",
     `${count(found.length)} of ${count(listed.length)} ops`,
-    partial && `; the other ${count(atlas.total - listed.length)} are only in the trace`,
+    partial && `; the other ${count(chart.total - listed.length)} are only in the trace`,
   );
 }
 

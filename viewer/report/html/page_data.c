@@ -1,7 +1,6 @@
 #include "viewer/report/html/page_data.h"
 
 #include "core/embed.h"
-#include "viewer/diff/document/explain.h"
 #include "viewer/diff/similarity.h"
 #include "viewer/diff/values.h"
 #include "viewer/report/text/phrases.h"
@@ -14,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(atlas_sql, "store/queries/page_data.sql");
+EMBED(page_data_sql, "store/queries/page_data.sql");
 
 enum {
     WHOLE_RUN_OPS = 6000, /* a run up to this size is shown op by op */
@@ -52,7 +51,7 @@ struct module {
     double height, early_height; /* the greatest in the run, and in the early pass */
 };
 
-struct atlas {
+struct chart {
     bool compares;
     int64_t total, seen, stride, bytes;
     double ids_per_op;
@@ -101,29 +100,30 @@ static json_t *brief_row(const struct mark *mark) {
 }
 
 /* Takes `row`. */
-static void add_row(struct atlas *atlas, struct mark *mark, json_t *row) {
-    mark->row = (int64_t)json_array_size(atlas->rows);
-    atlas->bytes +=
+static void add_row(struct chart *chart, struct mark *mark, json_t *row) {
+    mark->row = (int64_t)json_array_size(chart->rows);
+    chart->bytes +=
         (int64_t)json_dumpb(row, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    json_array_append_new(atlas->rows, row);
+    json_array_append_new(chart->rows, row);
 }
 
-static json_t *row_number(struct atlas *atlas, struct mark *mark) {
-    if (mark->row < 0 && atlas->bytes < ALL_BYTES) {
-        add_row(atlas, mark, brief_row(mark));
+static json_t *row_number(struct chart *chart, struct mark *mark) {
+    if (mark->row < 0 && chart->bytes < ALL_BYTES) {
+        add_row(chart, mark, brief_row(mark));
     }
     return mark->row < 0 ? json_null() : json_integer(mark->row);
 }
 
 static double norm_of(const struct traced_tensor *value) {
-    return !value || !value->hashed       ? unseen
-           : value->summary.nan_count > 0 ? NAN
-                                          : fmax(value->summary.l2, 0);
+    if (!value || !value->hashed) {
+        return unseen;
+    }
+    return value->summary.nan_count > 0 ? NAN : fmax(value->summary.l2, 0);
 }
 
-static double distance_of(struct contrast contrast) {
-    bool seen = contrast.agreement != VALUES_UNKNOWN && contrast.agreement != VALUES_OTHER_VIEW;
-    return seen ? contrast.distance : unseen;
+static double distance_of(struct value_comparison values) {
+    bool seen = values.agreement != VALUES_UNKNOWN && values.agreement != VALUES_OTHER_VIEW;
+    return seen ? values.distance : unseen;
 }
 
 /* [name, type, height, the key of the op that wrote it] */
@@ -133,11 +133,16 @@ static json_t *operand_row(const struct mark *mark, const struct slot *slot, sql
     const struct traced_op *other = slot->partner ? slot->partner->op : NULL;
     bool is_output = sqlite3_column_int(names, 0);
     const struct traced_tensor *value = is_output ? op->outputs[index] : op->inputs[index].tensor;
-    double height =
-        !other ? norm_of(value)
-        : is_output
-            ? distance_of(contrast_values(value, counterpart_output(op, index, other)))
-            : distance_of(contrast_inputs(&op->inputs[index], counterpart_input(op, index, other)));
+    double height = 0;
+    if (!other) {
+        height = norm_of(value);
+    } else if (is_output) {
+        height =
+            distance_of(values_compare(value, similarity_counterpart_output(op, index, other)));
+    } else {
+        height = distance_of(values_compare_inputs(&op->inputs[index],
+                                                   similarity_counterpart_input(op, index, other)));
+    }
     bool produced = !is_output && value && value->kind == TENSOR_OUTPUT;
     return json_pack("[o o o o]", json_from_text(column_text(names, 1)),
                      json_from_text(column_text(names, 2)), json_from_height(height),
@@ -145,11 +150,11 @@ static json_t *operand_row(const struct mark *mark, const struct slot *slot, sql
 }
 
 static json_t *full_row(const struct mark *mark, const struct slot *slot,
-                        const struct window *window) {
+                        const struct op_window *window) {
     struct store *store = mark->process->store;
     json_t *operands[2] = {json_array(), json_array()};
     const int64_t counts[2] = {slot->op->input_count, slot->op->output_count};
-    sqlite3_stmt *names = store_query(store, atlas_sql, "operand_names", "i", slot->id);
+    sqlite3_stmt *names = store_query(store, page_data_sql, "operand_names", "i", slot->id);
     while (store_next(store, names)) {
         int is_output = sqlite3_column_int(names, 0);
         int64_t index = (int64_t)json_array_size(operands[is_output]);
@@ -178,16 +183,16 @@ static json_t *full_row(const struct mark *mark, const struct slot *slot,
     return row;
 }
 
-static bool deserves_row(const struct atlas *atlas, const struct mark *mark) {
-    for (const struct focus *focus = atlas->foci.items;
-         focus && focus < atlas->foci.items + atlas->foci.count; focus++) {
-        double apart = fabs((double)(focus->id - mark->id)) / atlas->ids_per_op;
+static bool deserves_row(const struct chart *chart, const struct mark *mark) {
+    for (const struct focus *focus = chart->foci.items;
+         focus && focus < chart->foci.items + chart->foci.count; focus++) {
+        double apart = fabs((double)(focus->id - mark->id)) / chart->ids_per_op;
         if (focus->process == mark->process && apart <= (double)focus->radius &&
-            (apart == 0 || atlas->bytes < (apart <= NEAR_AMPLIFIER ? ALL_BYTES : ORDINARY_BYTES))) {
+            (apart == 0 || chart->bytes < (apart <= NEAR_AMPLIFIER ? ALL_BYTES : ORDINARY_BYTES))) {
             return true;
         }
     }
-    return atlas->bytes < ORDINARY_BYTES && (atlas->stride == 1 || atlas->seen < HEAD_OPS);
+    return chart->bytes < ORDINARY_BYTES && (chart->stride == 1 || chart->seen < HEAD_OPS);
 }
 
 static bool is_higher(double height, double than) { return !isnan(than) && !(height <= than); }
@@ -195,44 +200,61 @@ static bool is_higher(double height, double than) { return !isnan(than) && !(hei
 static int by_key(const void *left, const void *right) {
     const struct module *a = left;
     const struct module *b = right;
-    return (a->key > b->key) - (a->key < b->key);
+    if (a->key == b->key) {
+        return 0;
+    }
+    return a->key < b->key ? -1 : 1;
 }
 
-static void count_in_module(struct atlas *atlas, const struct traced_op *op,
+static void count_in_module(struct chart *chart, const struct traced_op *op,
                             const struct mark *mark) {
     uint64_t key = op->site.module;
     struct module wanted = {.key = key, .example = *mark, .height = unseen, .early_height = unseen};
-    struct module **found = tfind(&wanted, &atlas->module_tree, by_key);
-    if (key == 0 || (!found && atlas->modules.count == MAX_MODULES)) {
+    struct module **found = tfind(&wanted, &chart->module_tree, by_key);
+    if (key == 0 || (!found && chart->modules.count == MAX_MODULES)) {
         return;
     }
     struct module *module = found ? *found : allocate(1, sizeof *module);
     if (!found) {
         *module = wanted;
-        *APPEND(atlas->modules) = module;
-        tsearch(module, &atlas->module_tree, by_key);
+        *APPEND(chart->modules) = module;
+        tsearch(module, &chart->module_tree, by_key);
     }
     uint64_t pass = mix_key((uint64_t)op->step, op->site.phase);
     bool stands_out = is_higher(mark->height, 0);
-    atlas->early_pass = !atlas->early_pass && stands_out ? pass : atlas->early_pass;
-    module->early_height = further(
-        module->early_height, pass == atlas->early_pass ? mark->height : fmin(mark->height, 0));
-    module->example = module->height <= 0 && stands_out ? *mark : module->example;
-    module->height = further(module->height, mark->height);
-}
-
-static void add_point(struct atlas *atlas) {
-    json_t *row = atlas->peak.process ? row_number(atlas, &atlas->peak) : json_null();
-    if (!json_is_null(row)) {
-        json_array_append_new(atlas->points, row);
+    if (stands_out && !chart->early_pass) {
+        chart->early_pass = pass;
     }
-    atlas->peak = (struct mark){0};
+    module->early_height = values_max_or_nan(
+        module->early_height, pass == chart->early_pass ? mark->height : fmin(mark->height, 0));
+    if (stands_out && module->height <= 0) {
+        module->example = *mark;
+    }
+    module->height = values_max_or_nan(module->height, mark->height);
 }
 
-static void observe(void *context, const struct window *window, int side, const struct slot *slot,
-                    const struct judgement *judgement) {
-    struct atlas *atlas = context;
-    struct mark mark = {window->sides[side].process, side, slot->id, atlas->seen, -1, unseen, "op"};
+static void add_point(struct chart *chart) {
+    json_t *row = chart->peak.process ? row_number(chart, &chart->peak) : json_null();
+    if (!json_is_null(row)) {
+        json_array_append_new(chart->points, row);
+    }
+    chart->peak = (struct mark){0};
+}
+
+static const char *state_of(const struct judgement *judgement, bool seen) {
+    if (judgement->is_origin) {
+        return judge_cause_name(judgement->difference.cause);
+    }
+    if (judgement->differs) {
+        return "differs";
+    }
+    return seen ? "equal" : "unhashed";
+}
+
+static void observe(void *context, const struct op_window *window, int side,
+                    const struct slot *slot, const struct judgement *judgement) {
+    struct chart *chart = context;
+    struct mark mark = {window->sides[side].process, side, slot->id, chart->seen, -1, unseen, "op"};
     if (judgement) {
         const struct difference *difference = &judgement->difference;
         bool blind = judgement->uncompared > 0 && judgement->uncompared >= slot->op->output_count;
@@ -240,35 +262,34 @@ static void observe(void *context, const struct window *window, int side, const 
         double distance =
             slot->op->output_count > 0 ? difference->distance_out : difference->distance_in;
         mark.height = seen ? distance : unseen;
-        mark.state = judgement->born      ? cause_name(difference->cause)
-                     : judgement->differs ? "differs"
-                     : seen               ? "equal"
-                                          : "unhashed";
-    } else if (atlas->compares) {
+        mark.state = state_of(judgement, seen);
+    } else if (chart->compares) {
         mark.state = side == SIDE_A ? "only in A" : "only in B";
     }
-    for (int64_t i = 0; !atlas->compares && i < slot->op->output_count; i++) {
-        mark.height = further(mark.height, norm_of(slot->op->outputs[i]));
+    for (int64_t i = 0; !chart->compares && i < slot->op->output_count; i++) {
+        mark.height = values_max_or_nan(mark.height, norm_of(slot->op->outputs[i]));
     }
-    if (deserves_row(atlas, &mark)) {
-        add_row(atlas, &mark, full_row(&mark, slot, window));
+    if (deserves_row(chart, &mark)) {
+        add_row(chart, &mark, full_row(&mark, slot, window));
     }
-    count_in_module(atlas, slot->op, &mark);
-    atlas->peak =
-        !atlas->peak.process || is_higher(mark.height, atlas->peak.height) ? mark : atlas->peak;
-    if (++atlas->seen % atlas->stride == 0) {
-        add_point(atlas);
+    count_in_module(chart, slot->op, &mark);
+    if (!chart->peak.process || is_higher(mark.height, chart->peak.height)) {
+        chart->peak = mark;
+    }
+    chart->seen++;
+    if (chart->seen % chart->stride == 0) {
+        add_point(chart);
     }
 }
 
-static struct atlas open_atlas(const struct process_list *process_list, int64_t total,
+static struct chart open_chart(const struct process_list *process_list, int64_t total,
                                bool compares) {
     double ids = 0;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
         ids += (double)(process_list->processes.items[i].end_id -
                         process_list->processes.items[i].first_id);
     }
-    return (struct atlas){.compares = compares,
+    return (struct chart){.compares = compares,
                           .total = total,
                           .stride = total <= WHOLE_RUN_OPS ? 1 : total / POINTS + 1,
                           .ids_per_op = fmax(1, ids / (double)(total + 1)),
@@ -276,87 +297,87 @@ static struct atlas open_atlas(const struct process_list *process_list, int64_t 
                           .points = json_array()};
 }
 
-static json_t *close_atlas(struct atlas *atlas) {
-    add_point(atlas);
+static json_t *close_chart(struct chart *chart) {
+    add_point(chart);
     json_t *modules = json_array();
-    for (int64_t i = 0; i < atlas->modules.count; i++) {
-        struct module *module = atlas->modules.items[i];
+    for (int64_t i = 0; i < chart->modules.count; i++) {
+        struct module *module = chart->modules.items[i];
         json_array_append_new(modules,
-                              json_pack("{so so so}", "row", row_number(atlas, &module->example),
+                              json_pack("{so so so}", "row", row_number(chart, &module->example),
                                         "height", json_from_height(module->height), "early",
                                         json_from_height(module->early_height)));
     }
-    tdestroy(atlas->module_tree, free);
-    free(atlas->modules.items);
-    free(atlas->foci.items);
-    return json_pack("{sI sI so so so}", "total", (json_int_t)atlas->seen, "stride",
-                     (json_int_t)atlas->stride, "rows", atlas->rows, "points", atlas->points,
+    tdestroy(chart->module_tree, free);
+    free(chart->modules.items);
+    free(chart->foci.items);
+    return json_pack("{sI sI so so so}", "total", (json_int_t)chart->seen, "stride",
+                     (json_int_t)chart->stride, "rows", chart->rows, "points", chart->points,
                      "modules", modules);
 }
 
-static void focus_on(struct atlas *atlas, const struct difference *difference, int64_t radius) {
+static void focus_on(struct chart *chart, const struct difference *difference, int64_t radius) {
     for (int s = 0; s < SIDES && difference->readers[s]; s++) {
-        *APPEND(atlas->foci) =
+        *APPEND(chart->foci) =
             (struct focus){difference->processes[s], difference->readers[s], radius};
-        *APPEND(atlas->foci) =
+        *APPEND(chart->foci) =
             (struct focus){difference->processes[s], difference->ops[s], NEAR_AMPLIFIER};
     }
 }
 
-json_t *chart_comparison(const struct comparison *comparison) {
+json_t *page_data_for_comparison(const struct comparison *comparison) {
     int64_t total = comparison->paired + comparison->only_in[SIDE_A] + comparison->only_in[SIDE_B];
-    struct atlas atlas = open_atlas(comparison->process_lists[SIDE_A], total, true);
-    focus_on(&atlas, &comparison->first, NEAR_FIRST);
-    focus_on(&atlas, &comparison->earliest, NEAR_AMPLIFIER);
+    struct chart chart = open_chart(comparison->process_lists[SIDE_A], total, true);
+    focus_on(&chart, &comparison->first, NEAR_FIRST);
+    focus_on(&chart, &comparison->earliest, NEAR_AMPLIFIER);
     for (int64_t i = 0; i < comparison->amplifiers.count; i++) {
-        focus_on(&atlas, &comparison->amplifiers.items[i], NEAR_AMPLIFIER);
+        focus_on(&chart, &comparison->amplifiers.items[i], NEAR_AMPLIFIER);
     }
     struct compare_options options = {.tolerance = comparison->options.tolerance,
                                       .is_rerun = true,
                                       .observe = observe,
-                                      .context = &atlas};
+                                      .context = &chart};
     struct comparison again;
     compare_runs(comparison->process_lists[SIDE_A], comparison->process_lists[SIDE_B], &options,
                  &again);
     comparison_free(&again);
-    return close_atlas(&atlas);
+    return close_chart(&chart);
 }
 
-static void chart_process(struct atlas *atlas, const struct process *process, const json_t *focus) {
+static void chart_process(struct chart *chart, const struct process *process, const json_t *focus) {
     if (focus && member_integer(focus, "process") == process->id) {
         sqlite3_stmt *row = store_query(
-            process->store, atlas_sql, "id_of", "iiit", process->first_id, process->end_id,
+            process->store, page_data_sql, "id_of", "iiit", process->first_id, process->end_id,
             member_integer(focus, "step"), member_text(focus, "uid", ""));
-        *APPEND(atlas->foci) =
+        *APPEND(chart->foci) =
             (struct focus){process, store_integer(process->store, row), NEAR_FIRST};
     }
-    struct window window;
-    window_open(&window, process, NULL);
-    while (window_advance(&window)) {
-        const struct side *side = &window.sides[SIDE_A];
+    struct op_window window;
+    op_window_open(&window, process, NULL);
+    while (op_window_advance(&window)) {
+        const struct window_side *side = &window.sides[SIDE_A];
         for (struct slot *slot = side->slots.items; slot < side->slots.items + side->count;
              slot++) {
-            observe(atlas, &window, SIDE_A, slot, NULL);
+            observe(chart, &window, SIDE_A, slot, NULL);
             slot->due = true;
         }
-        progress_show("charting", atlas->seen, atlas->total);
+        progress_show("charting", chart->seen, chart->total);
     }
-    window_close(&window);
+    op_window_close(&window);
 }
 
-json_t *chart_run(const struct process_list *process_list, const json_t *focus) {
+json_t *page_data_for_run(const struct process_list *process_list, const json_t *focus) {
     int64_t total = 0;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
         const struct process *process = &process_list->processes.items[i];
         total +=
-            store_integer(process->store,
-                          store_query(process->store, atlas_sql, "count", "iii", process->first_id,
-                                      process->end_id, (int64_t)(OP_VIEW | OP_ALLOCATES)));
+            store_integer(process->store, store_query(process->store, page_data_sql, "count", "iii",
+                                                      process->first_id, process->end_id,
+                                                      (int64_t)(OP_VIEW | OP_ALLOCATES)));
     }
-    struct atlas atlas = open_atlas(process_list, total, false);
+    struct chart chart = open_chart(process_list, total, false);
     for (int64_t i = 0; i < process_list->processes.count; i++) {
-        chart_process(&atlas, &process_list->processes.items[i], focus);
+        chart_process(&chart, &process_list->processes.items[i], focus);
     }
     progress_end();
-    return close_atlas(&atlas);
+    return close_chart(&chart);
 }

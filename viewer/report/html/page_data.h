@@ -1,5 +1,5 @@
 /* What the HTML report draws: a plot of all ops, the modules, and as many ops in detail as fit in
- * a page, those round the ops of interest first. Results are new references. One thread at a time;
+ * a page, those around the ops of interest first. Results are new references. One thread at a time;
  * errors show in run_ok. */
 #ifndef OPSUM_VIEWER_REPORT_HTML_PAGE_DATA_H
 #define OPSUM_VIEWER_REPORT_HTML_PAGE_DATA_H
@@ -8,8 +8,8 @@
 #include "viewer/util/json.h"
 
 /* Plots distances. It compares the runs once more, now that it knows where to look. */
-json_t *chart_comparison(const struct comparison *comparison);
+json_t *page_data_for_comparison(const struct comparison *comparison);
 /* Plots the norms of outputs. `focus` is a described op of interest, or NULL. */
-json_t *chart_run(const struct process_list *process_list, const json_t *focus);
+json_t *page_data_for_run(const struct process_list *process_list, const json_t *focus);
 
 #endif

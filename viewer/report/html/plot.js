@@ -10,14 +10,14 @@ const PLOT = {
   zero: 272
 };
 const points =
-  atlas.points.map((index) => atlas.rows[index]).filter((row) => row.height !== UNSEEN);
+  chart.points.map((index) => chart.rows[index]).filter((row) => row.height !== UNSEEN);
 
 const exponents = points.filter((row) => row.height > 0).map((row) => Math.log10(row.height));
 const highest = exponents.length ? Math.ceil(Math.max(...exponents) + 0.01) : 0;
 const lowest = Math.floor(Math.min(highest - 3, ...exponents));
 
 const plotX = (row) =>
-  PLOT.left + ((PLOT.width - PLOT.left - PLOT.right) * (row.order + 0.5)) / atlas.total;
+  PLOT.left + ((PLOT.width - PLOT.left - PLOT.right) * (row.order + 0.5)) / chart.total;
 
 function plotY(height) {
   if (height === null) return PLOT.top - 14;
@@ -146,7 +146,7 @@ function drawPlot() {
     "plot-legend",
     PHASES.map((phase) => [html("span", {class: phase}, "● "), `${phase}\u2003`]),
     data.diff?.amplifiers.length > 0 && "↑ amplifier\u2003",
-    atlas.stride > 1 && `Each dot is the highest of ${count(atlas.stride)} ops. `,
+    chart.stride > 1 && `Each dot is the highest of ${count(chart.stride)} ops. `,
     "Click a dot, or use the arrow keys.",
   );
 }

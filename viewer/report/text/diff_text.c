@@ -73,7 +73,11 @@ static void print_operand(const char *role, const json_t *operand) {
 static void print_unequal_operands(const char *role, const json_t *operands) {
     int64_t count = 0;
     FOR_ITEMS(operand, operands) {
-        if (!is(operand, "state", "equal") && count++ < SHOWN_OPERANDS) {
+        if (is(operand, "state", "equal")) {
+            continue;
+        }
+        count++;
+        if (count <= SHOWN_OPERANDS) {
             print_operand(role, operand);
         }
     }
@@ -86,7 +90,11 @@ static void print_equal(const json_t *first) {
     struct phrase names = {""};
     int64_t count = 0;
     FOR_ITEMS(input, member(first, "inputs")) {
-        if (is(input, "state", "equal") && count++ < SHOWN_OPERANDS) {
+        if (!is(input, "state", "equal")) {
+            continue;
+        }
+        count++;
+        if (count <= SHOWN_OPERANDS) {
             names = phrase("%s%s%s", names.text, count > 1 ? ", " : "",
                            member_text(input, "name", "?"));
         }
@@ -211,7 +219,9 @@ static void print_first(const json_t *first) {
 static void shorten(struct phrase *a, struct phrase *b) {
     size_t shared = 0;
     for (size_t i = 0; a->text[i] && a->text[i] == b->text[i]; i++) {
-        shared = a->text[i] == ' ' ? i : shared;
+        if (a->text[i] == ' ') {
+            shared = i;
+        }
     }
     if (shared > TERMINAL_COLUMNS / 3) {
         *a = phrase("...%s", a->text + shared);
@@ -230,7 +240,9 @@ static void print_environment(const json_t *differences) {
         struct phrase a = value_phrase(member(difference, "a"));
         struct phrase b = value_phrase(member(difference, "b"));
         shorten(&a, &b);
-        name += strncmp(name, "env.", 4) == 0 ? 4 : 0;
+        if (strncmp(name, "env.", 4) == 0) {
+            name += 4;
+        }
         if (strlen(name) + strlen(a.text) + strlen(b.text) < TERMINAL_COLUMNS - 20) {
             print_line(STYLE_PLAIN, "  %s: %s in A, %s in B", name, a.text, b.text);
         } else {
@@ -263,11 +275,11 @@ static void print_uncompared(const json_t *document) {
 }
 
 static void print_counts(const json_t *document) {
-    int64_t born = member_integer(document, "born");
+    int64_t origins = member_integer(document, "born");
     putchar('\n');
     print_line(STYLE_PLAIN, "Ops: %s compared, %s differing%s, %s only in A, %s only in B.",
                member_count(document, "compared").text, member_count(document, "differing").text,
-               born > 1 ? phrase(" (born at %s)", count_text(born).text).text : "",
+               origins > 1 ? phrase(" (born at %s)", count_text(origins).text).text : "",
                member_count(document, "only_in_a").text, member_count(document, "only_in_b").text);
     print_uncompared(document);
 }
@@ -287,8 +299,15 @@ static void print_agreement(const json_t *document) {
     }
 }
 
+static const char *side_suffix(const json_t *pair) {
+    if (!member(pair, "a")) {
+        return " (B only)";
+    }
+    return member(pair, "b") ? "" : " (A only)";
+}
+
 void print_comparison(const json_t *document) {
-    const json_t *passed = member(document, "first_within_tolerance");
+    const json_t *tolerated = member(document, "first_within_tolerance");
     if (member(document, "first")) {
         print_first(member(document, "first"));
     } else {
@@ -297,23 +316,20 @@ void print_comparison(const json_t *document) {
     if (member_integer(document, "differing") > 0) {
         print_environment(member(document, "environment"));
     }
-    if (passed) {
+    if (tolerated) {
         print_heading("The first difference within the tolerance");
-        print_op_row("", either_op(passed),
-                     phrase(": distance %s", distance_phrase(passed, "distance").text).text);
+        print_op_row("", either_op(tolerated),
+                     phrase(": distance %s", distance_phrase(tolerated, "distance").text).text);
     }
     print_amplifiers(member(document, "amplifiers"));
     if (json_array_size(member(document, "all")) > 0) {
         print_heading("Every op where a difference is born");
     }
-    FOR_ITEMS(birth, member(document, "all")) {
-        print_op_row(phrase("%-12s %-11s ", member_text(birth, "cause", ""),
-                            distance_phrase(birth, "distance").text)
+    FOR_ITEMS(origin, member(document, "all")) {
+        print_op_row(phrase("%-12s %-11s ", member_text(origin, "cause", ""),
+                            distance_phrase(origin, "distance").text)
                          .text,
-                     either_op(birth),
-                     !member(birth, "a")   ? " (B only)"
-                     : !member(birth, "b") ? " (A only)"
-                                           : "");
+                     either_op(origin), side_suffix(origin));
     }
     print_counts(document);
     print_closing(document);
@@ -367,11 +383,11 @@ void print_repetition(const json_t *document) {
         print_line(STYLE_GOOD, "same: %" PRId64 " runs agree in %s compared ops", runs,
                    member_count(document, "compared").text);
     }
-    FOR_ITEMS(birth, ops) {
-        int64_t times = member_integer(birth, "times");
-        print_op_row(phrase("%-12s ", member_text(birth, "cause", "")).text, either_op(birth),
+    FOR_ITEMS(origin, ops) {
+        int64_t times = member_integer(origin, "times");
+        print_op_row(phrase("%-12s ", member_text(origin, "cause", "")).text, either_op(origin),
                      phrase(": %s time%s, distance %s", count_text(times).text, plural(times),
-                            distance_phrase(birth, "distance").text)
+                            distance_phrase(origin, "distance").text)
                          .text);
     }
     print_uncompared(document);

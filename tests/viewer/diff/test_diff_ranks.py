@@ -55,7 +55,8 @@ def test_a_flipped_bit_is_found_with_and_without_a_second_run(recordings, sound)
             "aten::addmm",
         )
         assert first["tensor"]["a"]["shape"] == [4, 32]
-    assert "rank 1 left the others in step 2" in opsum("diff", "--ranks", flipped, status=1).stdout
+    text = opsum("diff", "--ranks", flipped, status=1).stdout
+    assert "rank 1 differs from the others in step 2" in text
 
 
 def test_a_difference_is_followed_through_collectives_to_its_rank(recordings, sound):

@@ -108,7 +108,39 @@ def test_markup_in_a_name_stays_text(report, recordings):
     assert page.evaluate("document.images.length") == 0
 
 
-def test_a_long_run_keeps_the_ops_round_the_first_difference(report, recordings, tmp_path):
+BROKEN_WORDS = r"""
+[...document.querySelectorAll("td, th")].flatMap((cell) => {
+  const walker = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
+  const broken = [];
+  while (walker.nextNode()) {
+    for (const word of walker.currentNode.data.matchAll(/\S+/g)) {
+      const range = new Range();
+      range.setStart(walker.currentNode, word.index);
+      range.setEnd(walker.currentNode, word.index + word[0].length);
+      if (range.getClientRects().length !== 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+})"""
+
+
+def test_a_wide_table_scrolls_and_breaks_no_word(report, tmp_path):
+    path = "/a-long/folder-name" * 12
+    with editing(SOURCE / "tests/fixtures/format-1.db", tmp_path / "a.db") as trace:
+        trace.execute("update sites set stem = ?1 || stem, module = ?1", (path[:90],))
+        trace.execute("update forms set name = ?", (path,))
+    with editing(tmp_path / "a.db", tmp_path / "b.db") as trace:
+        trace.execute("insert into meta_rows values (null, 'env.OMP_PLACES', ?)", (f"at {path}",))
+    page = report("diff", tmp_path / "a.db", tmp_path / "b.db")
+    page.evaluate("document.querySelector('#ops-section').style.contentVisibility = 'visible'")
+    assert page.evaluate(BROKEN_WORDS) == []
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    for section in "#op", "#ops", "#environment":
+        box = f"document.querySelector('{section} table').parentElement"
+        assert page.evaluate(f"{box}.scrollLeft = 50; {box}.scrollLeft") == 50, section
+
+
+def test_a_long_run_keeps_the_ops_around_the_first_difference(report, recordings, tmp_path):
     page = report("diff", *recordings.variant("late_in_a_long_step"))
     assert "0/add#54999" in page.text("#op svg") and "0/add#55001" in page.text("#op svg")
     assert "only in the trace" in page.text("#ops-count")

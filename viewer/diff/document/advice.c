@@ -73,7 +73,7 @@ static void advise_on_kernel(json_t *next, const struct comparison *comparison,
             next,
             with_command(
                 new_advice(
-                    "The runs were set up alike. To list the ops that are not deterministic:"),
+                    "The runs had the same settings. To list the ops that are not deterministic:"),
                 format_text("opsum repeat -n 3 -- %s", job)));
         free(job);
     }
@@ -99,12 +99,12 @@ static void advise_on_divergence(json_t *next, const struct comparison *comparis
         char *option = format_text("--tolerance %g",
                                    fmax(1e-4, pow(10, ceil(log10(difference->distance)) + 1)));
         json_array_append_new(
-            next, advice_for_diff("To pass over rounding noise, to the first op beyond it:",
+            next, advice_for_diff("To ignore rounding noise, and find the first op beyond it:",
                                   comparison, option));
         free(option);
     }
     if (comparison->origin_count > 1 && !comparison->options.all && json_array_size(next) == 0) {
-        json_array_append_new(next, advice_for_diff("To list every op where a difference is born:",
+        json_array_append_new(next, advice_for_diff("To list every op where a difference starts:",
                                                     comparison, "--all"));
     }
     if (difference->cause != CAUSE_OP || json_array_size(next) == 0) {

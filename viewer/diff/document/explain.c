@@ -15,24 +15,27 @@
 static const char *cause_sentence(const struct difference *difference, const json_t *op) {
     static const char *const sentences[] = {
         [CAUSE_CONTROL_FLOW] = "Only one run has this op, and it changed a value that both use.",
-        [CAUSE_OUTSIDE] = "An input differs, and no traced op made it so: look at the data, a "
+        [CAUSE_OUTSIDE] = "An input differs, and no traced op explains it: look at the data, a "
                           "checkpoint, NumPy code or a stray write.",
-        [CAUSE_ARGUMENTS] = "The same op was called with other arguments.",
-        [CAUSE_RANDOM] = "The op drew other random numbers: look at the seeds, and at what drew "
-                         "from the generator before it.",
-        [CAUSE_OP] = "The same inputs and arguments gave another result: the kernel did it."};
+        [CAUSE_ARGUMENTS] = "The same op was called with different arguments.",
+        [CAUSE_RANDOM] =
+            "The op drew different random numbers: look at the seeds, and at what drew "
+            "from the generator before it.",
+        [CAUSE_OP] =
+            "The same inputs and arguments gave a different result: the kernel is the cause."};
     if (difference->opaque) {
         return layer_of(op)->opaque_advice;
     }
     if (difference->collective && difference->cause == CAUSE_OP) {
-        return "A collective gave another result, and no recorded rank differs before it: the "
+        return "A collective gave a different result, and no recorded rank differs before it: the "
                "cause is the collective itself, or a rank that is not in these traces.";
     }
     if (difference->cause == CAUSE_OP && difference->distance_in != 0) {
         return "The inputs were within the tolerance, and the result is not.";
     }
     if (difference->cause == CAUSE_OP && !difference->inputs_rehashed) {
-        return "The same inputs and arguments gave another result: the kernel did it, unless "
+        return "The same inputs and arguments gave a different result: the kernel is the cause, "
+               "unless "
                "untraced code changed an input after it was written.";
     }
     return sentences[difference->cause];

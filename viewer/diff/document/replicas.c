@@ -133,7 +133,7 @@ static const char *split_sentence(bool certain, bool untraced) {
         return "Something other than a traced op changed its memory: NumPy code, a stray write or "
                "faulty hardware.";
     }
-    return "Its last update gave another result than on the other ranks.";
+    return "Its last update gave a different result than on the other ranks.";
 }
 
 static void explain_split(struct replicas *replicas, const struct shared_read *shared,

@@ -50,6 +50,9 @@ function table(headings, rows) {
   return html("table", {}, html("thead", {}, head), html("tbody", {}, body));
 }
 
+// A table never breaks a word, so one that is too wide scrolls.
+const scrollingTable = (headings, rows) => html("div", {class: "wide"}, table(headings, rows));
+
 // A height is a distance in a diff and a norm in a single run. Null is off the scale.
 const HEIGHT = data.diff ? "distance" : "norm";
 const UNSEEN = -1;
@@ -79,11 +82,12 @@ const rankOf = (op) => (Number.isInteger(op.rank) ? `rank ${op.rank}, ` : "");
 const placeOf = (op) => `${rankOf(op)}step ${op.step}, ${op.phase}`;
 const isUnmatched = (row) => row.state.startsWith("only");
 
-const isOrigin = (row) => !isUnmatched(row) && !["equal", "differs", "unhashed"].includes(row.state);
+const isOrigin = (row) =>
+  !isUnmatched(row) && !["equal", "differs", "unhashed"].includes(row.state);
 
 function stateOf(row) {
   if (!data.diff) return "";
-  return isOrigin(row) ? `born here: ${row.state}` : row.state;
+  return isOrigin(row) ? `starts here: ${row.state}` : row.state;
 }
 
 const rowsByKey = new Map();

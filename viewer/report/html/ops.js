@@ -97,7 +97,7 @@ function flowGraph(row) {
     }),
   );
   const viewBox = `0 0 ${2 * NODE.column + NODE.width + 2} ${height}`;
-  return svg("svg", {viewBox, role: "group", "aria-label": "Data flow round this op"}, shapes);
+  return svg("svg", {viewBox, role: "group", "aria-label": "Data flow around this op"}, shapes);
 }
 
 function operandTable(row) {
@@ -108,7 +108,7 @@ function operandTable(row) {
   ];
   const rows = [...row.inputs.map(cells("input")), ...row.outputs.map(cells("output"))];
   return [
-    table(["tensor", "type", HEIGHT], rows),
+    scrollingTable(["tensor", "type", HEIGHT], rows),
     row.more > 0 && html("p", {class: "note"}, `And ${count(row.more)} more tensors.`),
   ];
 }

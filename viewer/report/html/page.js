@@ -1,4 +1,4 @@
-// The verdict and the sections round it; then the start.
+// The verdict and the sections around it; then the start.
 
 const both = (a, b) => (plain(a) === plain(b) ? plain(a) : `${plain(a)} in A, ${plain(b)} in B`);
 const typeOf = (tensor) => (tensor ? `${tensor.dtype}${plain(tensor.shape)}` : "absent");
@@ -32,7 +32,7 @@ function referenceOf(reference) {
   return [
     html("h3", {}, `Against the reference: ${reference.explanation}`),
     html("p", {}, `${count(reference.differing)} of ${count(reference.total)} elements differ.`),
-    table(["element", "A", "B", "right"], rows),
+    scrollingTable(["element", "A", "B", "right"], rows),
   ];
 }
 
@@ -54,7 +54,7 @@ function firstDifference(first) {
       ...operandFields("output", first.outputs),
       [
         "size",
-        first.rounding_sized && "rounding-sized: another order of additions would do as much"
+        first.rounding_sized && "rounding-sized: a different summation order could explain this"
       ],
     ),
     first.reference && referenceOf(first.reference),
@@ -76,7 +76,7 @@ function drawComparison(diff) {
     diverged: () => ` at ${titleOf(diff.first.a ?? diff.first.b)}`,
     same: () => ": no compared tensor differs",
     close: () => `: every difference is within ${diff.tolerance}`,
-    incomplete: () => ": no divergence as far as both runs go",
+    incomplete: () => ": no divergence in the part that both runs have",
   }[diff.verdict]();
   document.title = `opsum: ${diff.verdict}${rest}`;
   show(
@@ -96,12 +96,15 @@ function drawComparison(diff) {
       diff.caveats.join(" "),
     ),
   );
+  const words = (value) => plain(value).split(/( )/).map(
+    (word) => (word === " " ? word : html("span", {class: "word"}, word)));
   const rows =
-    diff.environment.map(({name, a, b}) => [name.replace(/^env\./, ""), plain(a), plain(b)]);
+    diff.environment.map(({name, a, b}) => [name.replace(/^env\./, ""), words(a), words(b)]);
   show(
     "environment",
     html("h2", {}, "What differed between the environments"),
-    rows.length ? table(["", "A", "B"], rows) : html("p", {}, "Nothing that opsum records."),
+    rows.length ? scrollingTable(["", "A", "B"], rows) :
+                  html("p", {}, "Nothing that opsum records."),
   );
 }
 

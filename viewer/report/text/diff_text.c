@@ -105,7 +105,8 @@ static void print_equal(const json_t *first) {
                     count > SHOWN_OPERANDS
                         ? phrase(" and %" PRId64 " more", count - SHOWN_OPERANDS).text
                         : "",
-                    member_is_true(first, "inputs_rehashed") ? " (as read)" : " (as written)",
+                    member_is_true(first, "inputs_rehashed") ? " (hashed when used)"
+                                                             : " (hashed when produced)",
                     same_arguments ? "; all other arguments" : "");
     } else if (same_arguments && json_array_size(member(first, "inputs")) == 0) {
         print_field("equal", "all arguments");
@@ -149,7 +150,7 @@ static void print_implementations(const json_t *first) {
 
 static void print_size(const json_t *first) {
     if (member_is_true(first, "rounding_sized")) {
-        print_field("size", "rounding-sized: another order of additions would do as much");
+        print_field("size", "rounding-sized: a different summation order could explain this");
     } else if (member_is_true(first, "below_sketch")) {
         print_field("size", "too small for the sketches to measure, but the digests differ");
     }
@@ -269,7 +270,7 @@ static void print_amplifiers(const json_t *amplifiers) {
 static void print_uncompared(const json_t *document) {
     int64_t uncompared = member_integer(document, "uncompared_tensors");
     if (uncompared > 0) {
-        print_line(STYLE_FAINT, "Not compared, for want of a digest: %s output%s.",
+        print_line(STYLE_FAINT, "Not compared (no digest): %s output%s.",
                    count_text(uncompared).text, plural(uncompared));
     }
 }
@@ -279,7 +280,7 @@ static void print_counts(const json_t *document) {
     putchar('\n');
     print_line(STYLE_PLAIN, "Ops: %s compared, %s differing%s, %s only in A, %s only in B.",
                member_count(document, "compared").text, member_count(document, "differing").text,
-               origins > 1 ? phrase(" (born at %s)", count_text(origins).text).text : "",
+               origins > 1 ? phrase(" (%s origins)", count_text(origins).text).text : "",
                member_count(document, "only_in_a").text, member_count(document, "only_in_b").text);
     print_uncompared(document);
 }
@@ -293,7 +294,7 @@ static void print_agreement(const json_t *document) {
     } else if (is(document, "verdict", "close")) {
         print_line(STYLE_GOOD, "close: %s", within.text);
     } else {
-        print_line(STYLE_WARNING, "incomplete: as far as both runs go, %s",
+        print_line(STYLE_WARNING, "incomplete: in the part that both runs have, %s",
                    member_integer(document, "differing") ? within.text
                                                          : "no compared tensor differs");
     }
@@ -323,7 +324,7 @@ void print_comparison(const json_t *document) {
     }
     print_amplifiers(member(document, "amplifiers"));
     if (json_array_size(member(document, "all")) > 0) {
-        print_heading("Every op where a difference is born");
+        print_heading("Every op where a difference starts");
     }
     FOR_ITEMS(origin, member(document, "all")) {
         print_op_row(phrase("%-12s %-11s ", member_text(origin, "cause", ""),
@@ -340,12 +341,12 @@ void print_replicas(const json_t *document) {
     if (first) {
         const json_t *tensor = member(member(first, "tensor"), "a");
         const json_t *op = member(first, "a");
-        print_line(
-            STYLE_BAD, "diverged: %s in step %" PRId64,
-            member(first, "rank")
-                ? phrase("rank %" PRId64 " left the others", member_integer(first, "rank")).text
-                : "the replicas came apart",
-            member_integer(first, "step"));
+        print_line(STYLE_BAD, "diverged: %s in step %" PRId64,
+                   member(first, "rank") ? phrase("rank %" PRId64 " differs from the others",
+                                                  member_integer(first, "rank"))
+                                               .text
+                                         : "the replicas differ",
+                   member_integer(first, "step"));
         print_line(STYLE_PLAIN, "%s", member_text(first, "explanation", ""));
         putchar('\n');
         print_field("parameter", "%s, read as %s by %s", type_phrase(tensor).text,
@@ -358,7 +359,8 @@ void print_replicas(const json_t *document) {
         print_origin('A', tensor);
         print_origin('B', member(member(first, "tensor"), "b"));
     } else if (is(document, "verdict", "incomplete")) {
-        print_line(STYLE_WARNING, "incomplete: the replicas agree as far as all ranks go");
+        print_line(STYLE_WARNING,
+                   "incomplete: the replicas agree in the steps that all ranks have");
     } else {
         print_line(STYLE_GOOD, "%s: the replicas agree", member_text(document, "verdict", ""));
     }
@@ -374,10 +376,11 @@ void print_repetition(const json_t *document) {
     int64_t runs = member_integer(document, "runs");
     if (json_array_size(ops) > 0) {
         print_line(STYLE_BAD, "diverged: the job is not deterministic");
-        print_heading("Where differences are born, in %" PRId64 " runs", runs);
+        print_heading("Where differences start, in %" PRId64 " runs", runs);
     } else if (is(document, "verdict", "incomplete")) {
         print_line(STYLE_WARNING,
-                   "incomplete: as far as all %" PRId64 " runs go, no compared tensor differs",
+                   "incomplete: in the part that all %" PRId64
+                   " runs have, no compared tensor differs",
                    runs);
     } else {
         print_line(STYLE_GOOD, "same: %" PRId64 " runs agree in %s compared ops", runs,

@@ -35,8 +35,7 @@ static const char *cause_sentence(const struct difference *difference, const jso
     }
     if (difference->cause == CAUSE_OP && !difference->inputs_rehashed) {
         return "The same inputs and arguments gave a different result: the kernel is the cause, "
-               "unless "
-               "untraced code changed an input after it was written.";
+               "unless untraced code changed an input after it was written.";
     }
     return sentences[difference->cause];
 }

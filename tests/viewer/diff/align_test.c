@@ -75,6 +75,13 @@ Test(align, data_flow_leads_through_a_copy_that_only_one_run_has) {
     EXPECT_PAIRS(diff, "0/sum#0 B:0/clone#0 0/neg#0");
 }
 
+Test(align, data_flow_comes_before_an_earlier_op_on_the_same_line) {
+    const struct synthetic_diff *diff = synthetic_diff(
+        DATA "sum x -> s=6; outside u=3; mul u -> v=6 @5 {\"by\":2}; mul s -> t=18 @1 {\"by\":3}",
+        DATA "sum x -> s=6; mul s -> t=24 @5 {\"by\":4}");
+    EXPECT_PAIRS(diff, "0/sum#0 A:0/mul#0 0/mul#1=0/mul#0");
+}
+
 Test(align, ops_on_other_data_pair_by_their_lines) {
     const struct synthetic_diff *diff =
         synthetic_diff("outside p=1; outside q=2; neg p -> r=-1 @1; neg q -> s=-2 @2",

@@ -129,7 +129,20 @@ static pid_t launch(char **command, _Atomic int64_t *pid, const sigset_t *mask,
     return job;
 }
 
-int job_run(char **command, _Atomic int64_t *pid, int *status) {
+static void unblock_stop_signals(const sigset_t *original_mask) {
+    static const int stop_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigset_t unblocked;
+    sigemptyset(&unblocked);
+    for (int i = 0; i < COUNT_OF(stop_signals); i++) {
+        if (!sigismember(original_mask, stop_signals[i])) {
+            take_signal(stop_signals[i], 0); /* one that is pending was for the job */
+            sigaddset(&unblocked, stop_signals[i]);
+        }
+    }
+    sigprocmask(SIG_UNBLOCK, &unblocked, NULL);
+}
+
+int job_run(char **command, _Atomic int64_t *pid, _Atomic int32_t *status) {
     sigset_t watched;
     sigset_t original;
     sigemptyset(&watched);
@@ -151,5 +164,9 @@ int job_run(char **command, _Atomic int64_t *pid, int *status) {
         waitpid(witness, NULL, 0);
         close(witness_line);
     }
-    return cause ? refuse(command[0], cause) : 0;
+    if (cause) {
+        return refuse(command[0], cause);
+    }
+    unblock_stop_signals(&original);
+    return 0;
 }

@@ -47,10 +47,14 @@ static void set_environment(const char *shim, const struct spool *spool) {
 
 static int record_job(struct spool *spool, const char *shim, char **command) {
     set_environment(shim, spool);
-    int status = 0;
-    int failure = job_run(command, &spool->control->root_pid, &status);
-    spool->control->root_status = failure ? W_EXITCODE(failure, 0) : status;
-    if (!control_finish(spool->control)) {
+    struct control *control = spool->control;
+    int failure = job_run(command, &control->root_pid, &control->root_status);
+    if (failure) {
+        control->root_status = W_EXITCODE(failure, 0);
+    }
+    int status = control->root_status;
+    /* If a signal ends this wait, the writer finishes alone. */
+    if (!control_finish(control)) {
         writer_settle(spool->trace);
     }
     if (failure) {

@@ -5,14 +5,13 @@
 #include "viewer/cli/job.h"
 #include "viewer/diff/document/repetition.h"
 #include "viewer/report/text/diff_text.h"
+#include "viewer/util/subprocess.h"
 #include "viewer/writer/record_options.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 EMBED(repeat_help, "viewer/cli/help/repeat.txt");
@@ -139,29 +138,20 @@ static void handle_stops(bool by_passing_on) {
     }
 }
 
+/* False if `record` did not start the job, which it has reported. */
 static bool record_once(struct request *request, int index) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (request->json) {
-        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    }
-    pid_t child = 0;
     request->words.items[OUTPUT_WORD] = request->paths[index];
-    int error =
-        posix_spawn(&child, "/proc/self/exe", &actions, NULL, request->words.items, environ);
+    int status = subprocess_run(&(struct subprocess){
+        .program = "/proc/self/exe",
+        .words = (const char *const *)request->words.items,
+        .output = request->json ? STDERR_FILENO : 0,
+        .pid = &recorder,
+    });
     request->words.items[OUTPUT_WORD] = NULL;
-    posix_spawn_file_actions_destroy(&actions);
-    int status = 0;
-    recorder = child;
-    if (error != 0 || waitpid(child, &status, 0) < 0) {
-        return FAIL("cannot run `opsum record`: %s; check that /proc is mounted",
-                    strerror(error ? error : errno));
-    }
-    recorder = 0;
-    request->statuses[index] = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-    bool refused = request->statuses[index] >= EXIT_CANNOT_RECORD &&
-                   request->statuses[index] <= EXIT_NOT_FOUND;
-    return !(refused && access(request->paths[index], F_OK) != 0);
+    request->statuses[index] = status;
+    /* The job itself may exit with one of record's statuses, but then it leaves a trace. */
+    bool may_be_the_jobs = status < EXIT_CANNOT_RECORD || status > EXIT_NOT_FOUND;
+    return may_be_the_jobs || access(request->paths[index], F_OK) == 0;
 }
 
 static bool record_all(struct request *request) {

@@ -100,15 +100,14 @@ static const struct {
 };
 
 static void check_libraries(struct findings *findings, const char *program) {
-    struct child ldd = run_child((const char *[]){"ldd", "--", program, NULL});
+    struct subprocess_result ldd = subprocess_capture((const char *[]){"ldd", "--", program, NULL});
     for (int64_t i = 0; i < COUNT_OF(known_libraries); i++) {
         if (strstr(ldd.output, known_libraries[i].library)) {
             note_finding(findings, known_libraries[i].subject, known_libraries[i].health,
                          copy_text(known_libraries[i].text));
         }
     }
-    free(ldd.output);
-    free(ldd.errors);
+    subprocess_result_free(&ldd);
 }
 
 static bool changes_identity(const char *program) {

@@ -4,6 +4,7 @@
 #include "viewer/trace/run.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 EMBED(doctor_sql, "viewer/doctor/doctor.sql");
@@ -12,7 +13,7 @@ EMBED(doctor_probe, "viewer/doctor/probe.py");
 enum { NOT_INSTALLED = 3, NOT_FOUND = 127 };
 
 struct trial {
-    struct child child;
+    struct subprocess_result child;
     char *trace;
     struct run *run; /* NULL unless the command succeeded */
 };
@@ -22,7 +23,7 @@ static struct trial record(const char *folder, const char *const command[4]) {
     struct trial trial = {.trace = format_text("%s/trial.db", folder)};
     char *self = realpath("/proc/self/exe", NULL);
     trial.child =
-        run_child((const char *[]){self ? self : "opsum", "record", "-o", trial.trace, "--",
+        subprocess_capture((const char *[]){self ? self : "opsum", "record", "-o", trial.trace, "--",
                                    command[0], command[1], command[2], command[3], NULL});
     trial.run = trial.child.status == 0 ? run_open(trial.trace) : NULL;
     free(self);
@@ -33,8 +34,12 @@ static void finish(struct trial *trial) {
     run_close(trial->run);
     unlink(trial->trace);
     free(trial->trace);
-    free(trial->child.output);
-    free(trial->child.errors);
+    subprocess_result_free(&trial->child);
+}
+
+static const char *last_line(const char *text) {
+    const char *newline = strrchr(text, '\n');
+    return newline ? newline + 1 : text;
 }
 
 /* The first column of the first row, or NULL. Valid until the next question of that name. */

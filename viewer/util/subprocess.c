@@ -1,49 +1,96 @@
 #include "viewer/util/subprocess.h"
 
+#include "core/error.h"
 #include "core/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+static _Noreturn void execute(const struct subprocess *subprocess) {
+    const int streams[] = {subprocess->input, subprocess->output, subprocess->errors};
+    for (int standard = 0; standard < COUNT_OF(streams); standard++) {
+        if (streams[standard] > 0) {
+            dup2(streams[standard], standard);
+        }
+    }
+    execvp(subprocess->program, (char *const *)subprocess->words);
+    print_error("cannot run %s: %s; check PATH, and that /proc is mounted", subprocess->program,
+                strerror(errno));
+    _exit(SUBPROCESS_NOT_STARTED);
+}
+
+static int wait_for(pid_t child, volatile sig_atomic_t *published_pid) {
+    int status = W_EXITCODE(SUBPROCESS_NOT_STARTED, 0);
+    if (published_pid) {
+        *published_pid = child;
+    }
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    if (published_pid) {
+        *published_pid = 0;
+    }
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int subprocess_run(const struct subprocess *subprocess) {
+    /* While SIGCHLD is ignored, the kernel discards a child's status. The child gets the inherited
+     * action back, since a job must start as it would without opsum; posix_spawn cannot do that. */
+    void (*inherited_action)(int) = signal(SIGCHLD, SIG_DFL);
+    int status = SUBPROCESS_NOT_STARTED;
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGCHLD, inherited_action);
+        execute(subprocess);
+    }
+    if (child > 0) {
+        status = wait_for(child, subprocess->pid);
+    } else {
+        print_error("cannot run %s: %s; check the limit on processes", subprocess->program,
+                    strerror(errno));
+    }
+    signal(SIGCHLD, inherited_action);
+    return status;
+}
+
+/* opsum may have been started with a standard descriptor closed, which `file` has then taken. */
+static int above_standard(int file) {
+    int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(file);
+    return moved;
+}
+
 /* Closes the file. */
 static char *read_back(int file) {
     off_t size = lseek(file, 0, SEEK_END);
-    char *text = allocate(size > 0 ? size + 1 : 1, 1);
-    if (size > 0 && pread(file, text, (size_t)size, 0) < 0) {
-        text[0] = '\0';
+    char *text = allocate(size + 1, 1);
+    ssize_t length = size > 0 ? pread(file, text, (size_t)size, 0) : 0;
+    while (length > 0 && text[length - 1] == '\n') {
+        text[--length] = '\0';
     }
     close(file);
     return text;
 }
 
-struct child run_child(const char *const *words) {
-    int output = memfd_create("output", MFD_CLOEXEC);
-    int errors = memfd_create("errors", MFD_CLOEXEC);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
-    pid_t pid;
-    int status = W_EXITCODE(127, 0);
-    if (posix_spawnp(&pid, words[0], &actions, NULL, (char *const *)words, environ) == 0) {
-        while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-        }
-    }
-    posix_spawn_file_actions_destroy(&actions);
-    return (struct child){WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
-                          read_back(output), read_back(errors)};
+struct subprocess_result subprocess_capture(const char *const *words) {
+    struct subprocess subprocess = {
+        .program = words[0],
+        .words = words,
+        .input = above_standard(open("/dev/null", O_RDONLY)),
+        .output = above_standard(memfd_create("output", 0)),
+        .errors = above_standard(memfd_create("errors", 0)),
+    };
+    int status = subprocess_run(&subprocess);
+    close(subprocess.input);
+    return (struct subprocess_result){status, read_back(subprocess.output),
+                                      read_back(subprocess.errors)};
 }
 
-const char *last_line(char *text) {
-    for (size_t length = strlen(text); length > 0 && text[length - 1] == '\n';) {
-        text[--length] = '\0';
-    }
-    const char *newline = strrchr(text, '\n');
-    return newline ? newline + 1 : text;
+void subprocess_result_free(struct subprocess_result *result) {
+    free(result->output);
+    free(result->errors);
 }

@@ -1,9 +1,11 @@
 """`opsum show` and `opsum repeat`."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
-from harness import SOURCE, TORCH2, column, opsum, query, script
+from harness import BUILD, SOURCE, TORCH2, column, opsum, query, record, script
 from traces import editing
 
 
@@ -20,6 +22,14 @@ def test_the_summary_agrees_with_the_views(recordings):
     counts = {name["name"]: name["count"] for name in summary["names"]}
     assert counts == dict(query(trace, "select name, count(*) from ops group by 1"))
     assert summary["with_nan"] == 0 < summary["with_inf"]
+
+
+def test_the_summary_prints_the_version_of_a_layer(tmp_path):
+    record(tmp_path / "run.db", BUILD / "examples/onednn/train", env={"OMP_NUM_THREADS": 1})
+    header = Path("/usr/include/oneapi/dnnl/dnnl_version.h")
+    version = ".".join(re.findall(r"#define DNNL_VERSION_[A-Z]{5} +(\d+)", header.read_text()))
+    lines = opsum("show", tmp_path / "run.db").stdout.splitlines()
+    assert ["onednn", version] in [line.split() for line in lines]
 
 
 def test_the_summary_points_at_the_costliest_tensors(recordings):

@@ -144,6 +144,25 @@ def test_ctrl_c_leaves_a_whole_trace():
     assert column("a.db", FINISHED) == [1000] and os.listdir() == ["a.db"]
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_wait_for_a_slow_writer_which_finishes_alone(number):
+    recorder, job = start(100, "wait", "work")
+    writer = writer_pid()
+    os.kill(writer, signal.SIGSTOP)
+    try:
+        print(file=recorder.stdin, flush=True)
+        wait_until(lambda: is_gone(job))
+        # A signal that comes just as the job ends counts as the job's, so send it again.
+        wait_until(lambda: recorder.send_signal(number) or recorder.poll() is not None)
+    finally:
+        os.kill(writer, signal.SIGCONT)
+    recorder.communicate()
+    assert recorder.returncode == -number
+    wait_until(lambda: is_gone(writer))
+    assert column("a.db", FINISHED) == [100] and os.listdir() == ["a.db"]
+    assert query("a.db", "select exit_status, ending from processes") == [(0, "exit")]
+
+
 def test_sqlite_reads_while_the_job_runs_and_force_leaves_it_alone():
     recorder, _ = start(100, "work", "wait", "work")
     wait_until(lambda: run("sqlite3", "a.db", FINISHED, status=None).stdout == "100\n")

@@ -4,8 +4,10 @@
 #include "core/error.h"
 #include "core/memory.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -151,69 +153,95 @@ static bool create_schema(struct store *store) {
     return store_execute(store, "COMMIT");
 }
 
-static bool check_format(struct store *store) {
+static bool check_format(struct store *store, int64_t file_size) {
     sqlite3_stmt *row = store_query(store, store_sql, "format", "");
     if (!store_next(store, row)) {
         return false;
     }
     int application = sqlite3_column_int(row, 0);
     int format = sqlite3_column_int(row, 1);
+    int page_size = sqlite3_column_int(row, 2);
     sqlite3_reset(row);
     if (application != APPLICATION_ID || format < 1) {
         return fail_once(store, "a database, but not an opsum trace",
                          "name a file that `opsum record` wrote");
     }
-    return format <= STORE_FORMAT ||
-           fail_once(store, "the trace has a newer format than this opsum reads", "upgrade opsum");
+    if (format > STORE_FORMAT) {
+        return fail_once(store, "the trace has a newer format than this opsum reads",
+                         "upgrade opsum");
+    }
+    /* SQLite reads a partial last page as zeros, without an error. */
+    if (page_size > 0 && file_size % page_size != 0) {
+        return store_damaged(store, "it is cut short");
+    }
+    return true;
 }
 
-static bool check_file(struct store *store) {
-    struct stat file;
-    if (stat(store->path, &file) != 0) {
-        return fail_once(store, strerror(errno), "name a file that `opsum record` wrote");
-    }
-    if (!S_ISREG(file.st_mode)) {
-        return fail_once(store, "not a regular file", "name a file that `opsum record` wrote");
-    }
-    if (file.st_size == 0) {
-        return fail_once(store, "the file is empty", "record the job again");
-    }
-    /* SQLite reads a partial last page as zeros, without a complaint. */
-    bool cut_inside_a_page = file.st_size % 4096 != 0;
-    return !cut_inside_a_page || !check_format(store) || store_damaged(store, "it is cut short");
-}
-
-static bool connect(struct store *store, enum store_mode mode) {
-    static const int flags[] = {[STORE_READ] = SQLITE_OPEN_READONLY,
-                                [STORE_WRITE] = SQLITE_OPEN_READWRITE,
-                                [STORE_CREATE] = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE};
+static bool open_database(struct store *store, int flags) {
     /* SQLite gives names such as ":memory:" and "file:x" a meaning of their own. */
     char *path = format_text("%s%s", store->path[0] == '/' ? "" : "./", store->path);
-    struct stat file;
-    bool plain = stat(path, &file) == 0 ? S_ISREG(file.st_mode) : mode == STORE_CREATE;
-    int result =
-        plain ? sqlite3_open_v2(path, &store->database, flags[mode] | SQLITE_OPEN_NOMUTEX, NULL)
-              : SQLITE_OK;
+    int result = sqlite3_open_v2(path, &store->database, flags | SQLITE_OPEN_NOMUTEX, NULL);
     free(path);
     if (result != SQLITE_OK) {
         return fail_from_sqlite(store);
     }
-    if (plain) {
-        sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS);
-        sqlite3_db_config(store->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS);
+    sqlite3_db_config(store->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    return true;
+}
+
+static bool open_file(struct store *store, enum store_mode mode) {
+    struct stat file;
+    bool exists = stat(store->path, &file) == 0;
+    /* SQLite would wait for ever on a pipe. */
+    if (exists && !S_ISREG(file.st_mode)) {
+        return fail_once(store, "not a regular file", "name a file that `opsum record` wrote");
     }
-    return (plain && mode == STORE_CREATE) || (check_file(store) && !store->failed);
+    if (mode == STORE_CREATE) {
+        return open_database(store, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) &&
+               create_schema(store);
+    }
+    if (!exists) {
+        return fail_once(store, strerror(errno), "name a file that `opsum record` wrote");
+    }
+    if (file.st_size == 0) {
+        return fail_once(store, "the file is empty", "record the job again");
+    }
+    int flags = mode == STORE_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+    return open_database(store, flags) && check_format(store, file.st_size);
 }
 
 struct store *store_open(const char *path, enum store_mode mode) {
     struct store *store = allocate(1, sizeof *store);
     store->path = copy_text(path);
-    if (connect(store, mode) &&
-        (mode == STORE_CREATE ? create_schema(store) : check_format(store))) {
+    if (open_file(store, mode)) {
         return store;
     }
     store_close(store);
     return NULL;
+}
+
+/* It reads the header itself, because SQLite would refuse a damaged trace. */
+bool store_may_replace(const char *path) {
+    enum { APPLICATION_ID_OFFSET = 68 };
+    static const char magic[] = "SQLite format 3";
+    struct stat status;
+    if (stat(path, &status) != 0) {
+        return true;
+    }
+    FILE *file = S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!file) {
+        return false;
+    }
+    char header[APPLICATION_ID_OFFSET];
+    uint32_t application = 0;
+    bool has_header = fread(header, sizeof header, 1, file) == 1 &&
+                      fread(&application, sizeof application, 1, file) == 1;
+    fclose(file);
+    if (!has_header) {
+        return status.st_size == 0;
+    }
+    return memcmp(header, magic, sizeof magic) == 0 && be32toh(application) == APPLICATION_ID;
 }
 
 bool store_close(struct store *store) {

@@ -20,6 +20,8 @@ struct store;
 
 /* NULL, after a report, for a file that is missing, empty, cut short, foreign or too new. */
 struct store *store_open(const char *path, enum store_mode mode);
+/* Whether a new trace at `path` would cost nothing but an earlier one, which may be damaged. */
+bool store_may_replace(const char *path);
 /* Finalises every statement. Returns store_ok. NULL is allowed. */
 bool store_close(struct store *store);
 

@@ -54,6 +54,18 @@ def test_a_bad_file_is_named_with_its_cause(fault, tmp_path):
         assert "bad.db" in result.stderr and cause in result.stderr
 
 
+@pytest.mark.parametrize("page_size", [512, 1024, 65536])
+def test_a_trace_opens_with_any_page_size_unless_it_is_cut_short(page_size, tmp_path):
+    path = shutil.copy(GOOD, tmp_path / "run.db")
+    execute(path, f"pragma page_size = {page_size}; vacuum")
+    if path.stat().st_size % 4096 == 0:
+        execute(path, "create table one_more_page(x)")
+    assert column(path, "pragma page_size") == [page_size]
+    assert diff(GOOD, path)["verdict"] == "same"
+    os.truncate(path, path.stat().st_size - page_size // 2)
+    assert "damaged" in opsum("show", path, status=2).stderr
+
+
 def test_random_damage_never_crashes_a_command(tmp_path):
     choose = random.Random(1).randrange
     statuses = set()

@@ -2,7 +2,9 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "viewer/util/text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,20 +51,55 @@ static void report_unknown(const char *command, const char *word, const struct o
     free(name);
 }
 
+const struct option *command_find_option(const char *word, const struct option *options) {
+    if (!text_starts_with(word, "--")) {
+        return NULL;
+    }
+    const char *name = word + 2;
+    size_t length = strcspn(name, "=");
+    for (; length > 0 && options->name; options++) {
+        if (strncmp(options->name, name, length) == 0) {
+            return options;
+        }
+    }
+    return NULL;
+}
+
+/* Any other word that starts with '-' is a value, such as -1 or -out.db. */
+static bool is_option_word(const char *word, const char *letters, const struct option *options) {
+    if (strcmp(word, "--") == 0 || command_find_option(word, options)) {
+        return true;
+    }
+    if (word[0] != '-' || !isalpha((unsigned char)word[1]) || !strchr(letters, word[1])) {
+        return false;
+    }
+    const char *attached = word + 2; /* as in -n5 */
+    return attached[strspn(attached, "0123456789")] == '\0';
+}
+
 int next_option(int argc, char **argv, const char *letters, const struct option *options) {
-    bool in_order = letters[0] == '+';
-    char *quiet_letters = format_text("%s:%s", in_order ? "+" : "", letters + in_order);
+    /* A ':' after any '+' silences getopt, and sets a missing value apart from an unknown option. */
+    char *quiet_letters =
+        letters[0] == '+' ? format_text("+:%s", letters + 1) : format_text(":%s", letters);
     int first = optind;
     int option = getopt_long(argc, argv, quiet_letters, options, NULL);
     free(quiet_letters);
+    if (option == OPTION_END) {
+        return option;
+    }
+    const char *last_word = argv[optind - 1];
     if (option == ':') {
-        print_error("%s needs a value; see `opsum %s --help`", argv[optind - 1], argv[0]);
+        print_error("%s needs a value; see `opsum %s --help`", last_word, argv[0]);
         return OPTION_BAD;
     }
-    if (option == OPTION_BAD && optind > first && strncmp(argv[optind - 1], "--", 2) == 0) {
-        report_unknown(argv[0], argv[optind - 1], options);
+    if (option == OPTION_BAD && optind > first && text_starts_with(last_word, "--")) {
+        report_unknown(argv[0], last_word, options);
     } else if (option == OPTION_BAD) {
         print_error("%s has no option -%c; see `opsum %s --help`", argv[0], optopt, argv[0]);
+    } else if (optarg == last_word && is_option_word(last_word, letters, options)) {
+        print_error("%s needs a value before %s; see `opsum %s --help`", argv[optind - 2],
+                    last_word, argv[0]);
+        return OPTION_BAD;
     }
     return option;
 }

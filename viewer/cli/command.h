@@ -21,8 +21,12 @@ struct command {
 enum { OPTION_END = -1, OPTION_BAD = '?' };
 
 /* getopt_long, with a one-line report and a suggestion before OPTION_BAD. A leading '+' in
- * `letters` stops at the first operand. main.c has already answered --help. */
+ * `letters` stops at the first operand. It refuses a value that is itself an option, as in
+ * `--html --json`, unless it is joined by '='. main.c has already answered --help. */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);
+
+/* The first of `options` that a word such as "--html", "--ht" or "--html=x" may stand for, or NULL. */
+const struct option *command_find_option(const char *word, const struct option *options);
 
 /* The number of one-letter edits between two words, for suggestions. */
 int edit_distance(const char *a, const char *b);

@@ -2,6 +2,8 @@
 
 #include "core/error.h"
 #include "core/memory.h"
+#include "viewer/cli/command.h"
+#include "viewer/writer/record_options.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,18 +36,49 @@ static int why_not_runnable(const char *path) {
     return S_ISREG(file.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
 }
 
-int job_check(const char *program) {
-    int cause = strchr(program, '/') ? why_not_runnable(program) : ENOENT;
+/* Searches as execvp does: a file that cannot be run counts only if no later one can. */
+static int why_not_on_path(const char *program) {
     const char *search = getenv("PATH");
-    char *folders =
-        strchr(program, '/') || !*program ? NULL : copy_text(search ? search : "/bin:/usr/bin");
+    char *folders = copy_text(search ? search : "/bin:/usr/bin");
+    int cause = ENOENT;
     for (char *rest = folders, *folder; cause && (folder = strsep(&rest, ":"));) {
         char *path = format_text("%s/%s", *folder ? folder : ".", program);
         int found = why_not_runnable(path);
-        cause = found == ENOENT ? cause : found;
+        if (found != ENOENT) {
+            cause = found;
+        }
         free(path);
     }
     free(folders);
+    return cause;
+}
+
+/* In `--verify all`, getopt takes "all" for the command. Returns whether it reported such a case. */
+static bool report_stray_value(char **argv, int first) {
+    const char *word = argv[first];
+    const struct option *option = command_find_option(argv[first - 1], record_flags);
+    if (!option || strchr(argv[first - 1], '=') || !record_option_accepts(option, word)) {
+        return false;
+    }
+    if (option->has_arg == optional_argument) {
+        print_error("%s: command not found; did you mean --%s=%s?", word, option->name, word);
+    } else {
+        print_error("%s: command not found; --%s takes no value", word, option->name);
+    }
+    return true;
+}
+
+int job_check(char **argv, int first) {
+    const char *program = argv[first];
+    int cause = ENOENT;
+    if (strchr(program, '/')) {
+        cause = why_not_runnable(program);
+    } else if (*program) {
+        cause = why_not_on_path(program);
+    }
+    if (cause == ENOENT && report_stray_value(argv, first)) {
+        return EXIT_NOT_FOUND;
+    }
     return cause ? refuse(program, cause) : 0;
 }
 

@@ -9,8 +9,9 @@ enum { EXIT_CANNOT_RECORD = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 /* Each returns 0, or one of the above after a report. */
 
-/* Looks for the program, so that a typing error costs no earlier trace. */
-int job_check(const char *program);
+/* Looks for the program `argv[first]`, which follows record's options, so that a typing error costs
+ * no earlier trace. */
+int job_check(char **argv, int first);
 /* Sets `*pid` before the command starts, and `*status` as waitpid does. From then on, a signal to
  * stop ends this process again; the other signals that were meant for the job stay blocked. */
 int job_run(char **command, _Atomic int64_t *pid, _Atomic int32_t *status);

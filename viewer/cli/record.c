@@ -45,6 +45,14 @@ static void set_environment(const char *shim, const struct spool *spool) {
     free(name);
 }
 
+static void take_over_from_writer(const struct spool *spool) {
+    if (spool_trace_is_gone(spool)) {
+        spool_report_trace_gone(spool);
+    } else {
+        writer_settle(spool->trace);
+    }
+}
+
 static int record_job(struct spool *spool, const char *shim, char **command) {
     set_environment(shim, spool);
     struct control *control = spool->control;
@@ -55,7 +63,7 @@ static int record_job(struct spool *spool, const char *shim, char **command) {
     int status = control->root_status;
     /* If a signal ends this wait, the writer finishes alone. */
     if (!control_finish(control)) {
-        writer_settle(spool->trace);
+        take_over_from_writer(spool);
     }
     if (failure) {
         unlink(spool->trace);
@@ -70,7 +78,7 @@ static int run_record(int argc, char **argv) {
         return EXIT_CANNOT_RECORD;
     }
     char **command = argv + optind;
-    int status = job_check(command[0]);
+    int status = job_check(argv, optind);
     if (status) {
         return status;
     }

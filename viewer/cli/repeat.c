@@ -90,7 +90,7 @@ static bool parse_request(int argc, char **argv, struct request *request) {
     return ok &&
            (optind < argc ||
             FAIL("repeat needs a command, as in `opsum repeat -- python train.py`")) &&
-           job_check(argv[optind]) == 0;
+           job_check(argv, optind) == 0;
 }
 
 static bool choose_paths(struct request *request) {
@@ -109,6 +109,10 @@ static bool choose_paths(struct request *request) {
     }
     for (int i = 0; i < request->count; i++) {
         request->paths[i] = format_text("%s/run-%d.db", request->folder, i + 1);
+        if (!store_may_replace(request->paths[i])) {
+            return FAIL("%s exists, and is not a trace; choose another folder with -o, or remove it",
+                        request->paths[i]);
+        }
         if (!request->force && access(request->paths[i], F_OK) == 0) {
             return FAIL("%s exists; choose another folder with -o, or replace it with --force",
                         request->paths[i]);

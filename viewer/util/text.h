@@ -2,7 +2,10 @@
 #ifndef OPSUM_VIEWER_UTIL_TEXT_H
 #define OPSUM_VIEWER_UTIL_TEXT_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+bool text_starts_with(const char *text, const char *prefix);
 
 /* The length of the character at `text`, or 0 for a control, a direction override or a bad byte. */
 int printable_length(const char *text);

@@ -90,15 +90,33 @@ bool pump_has_living(const struct pump *pump) {
     return false;
 }
 
+static bool check_trace_is_there(struct pump *pump) {
+    if (!pump->trace_is_gone && spool_trace_is_gone(pump->spool)) {
+        spool_report_trace_gone(pump->spool);
+        pump->trace_is_gone = true;
+    }
+    return !pump->trace_is_gone;
+}
+
+static bool open_store(struct pump *pump) {
+    pump->store = store_open(pump->spool->trace, STORE_WRITE);
+    if (!pump->store) {
+        return false;
+    }
+    /* A crash of the machine may cost the trace; waiting for the disk would cost the job. */
+    return store_execute(pump->store, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; "
+                                      "PRAGMA cache_size = -8192");
+}
+
 static bool begin_transaction(struct pump *pump) {
-    if (!pump->store && (pump->store = store_open(pump->spool->trace, STORE_WRITE))) {
-        /* A crash of the machine may cost the trace; waiting for the disk would cost the job. */
-        store_execute(pump->store, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; "
-                                   "PRAGMA cache_size = -8192");
+    if (pump->in_transaction) {
+        return true;
     }
-    if (pump->store && !pump->in_transaction) {
-        pump->in_transaction = store_execute(pump->store, "BEGIN IMMEDIATE");
+    /* SQLite would go on writing to a deleted file, without an error. */
+    if (!check_trace_is_there(pump) || (!pump->store && !open_store(pump))) {
+        return false;
     }
+    pump->in_transaction = store_execute(pump->store, "BEGIN IMMEDIATE");
     return pump->in_transaction;
 }
 
@@ -106,7 +124,7 @@ static bool is_spent(const struct feed *feed) { return feed->ended && !feed_has_
 
 /* From here on the job only counts what it loses, and pump_close tries to say so in the trace. */
 static void give_up(struct pump *pump) {
-    if (!pump->failed) {
+    if (!pump->failed && !pump->trace_is_gone) {
         print_error("recording has stopped, and the job goes on");
     }
     pump->spool->control->stopped = STOP_WRITE_FAILED;

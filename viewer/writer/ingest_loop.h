@@ -13,6 +13,7 @@ struct pump {
     uint32_t logs_seen;
     int64_t polled_ns, committed_ns;
     bool in_transaction, failed, sealed;
+    bool trace_is_gone; /* and that has been reported */
     bool adopts; /* it takes over from a dead writer, so a missing log will not appear */
 };
 

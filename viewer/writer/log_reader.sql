@@ -1,2 +1,2 @@
 -- name: size
-SELECT page_count * 4096 FROM pragma_page_count;
+SELECT page_count * page_size FROM pragma_page_count, pragma_page_size;

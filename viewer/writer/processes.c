@@ -158,6 +158,14 @@ static void note_escapees(struct store *store, const struct spool *spool) {
     }
 }
 
+static const char *why_unrecorded(const struct spool *spool) {
+    if (spool->command_is_opsum) {
+        return "the command is opsum itself, which is never recorded; an inner `opsum record` "
+               "writes a trace of its own";
+    }
+    return "the command did not load libopsum.so: it is statically linked or set-uid";
+}
+
 void processes_conclude(struct store *store, const struct spool *spool) {
     struct control *control = spool->control;
     note_escapees(store, spool);
@@ -172,8 +180,7 @@ void processes_conclude(struct store *store, const struct spool *spool) {
     }
     if (WRITE("add_unseen_root", "it", (int64_t)control->root_pid, host_name()) &&
         sqlite3_changes(store_database(store)) && !control->log_count) {
-        ingest_notice(store, 0, NOTICE_UNATTACHED, 1,
-                      "the command did not load libopsum.so: it is statically linked or set-uid");
+        ingest_notice(store, 0, NOTICE_UNATTACHED, 1, why_unrecorded(spool));
     }
     WRITE("end_root", "iti", (int64_t)control->root_pid, WIFSIGNALED(status) ? "signal" : "exit",
           (int64_t)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status)));

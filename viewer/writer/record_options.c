@@ -202,6 +202,11 @@ bool record_request_set(struct record_request *request, int flag, const char *va
     return !accepted || FAIL("--%s cannot be '%.200s'; give %s", option->name, value, accepted);
 }
 
+bool record_option_accepts(const struct option *option, const char *value) {
+    struct record_request scratch = {0};
+    return parse(&scratch, option->val, value) == NULL;
+}
+
 static bool apply_variable(struct record_request *request, const struct option *option) {
     char *name = format_text("OPSUM_%s", option->name);
     for (char *at = name; *at; at++) {

@@ -21,6 +21,8 @@ extern const struct option record_flags[];
 bool record_request_init(struct record_request *request);
 /* Applies one of record_flags. False after a report. */
 bool record_request_set(struct record_request *request, int flag, const char *value);
+/* Whether the option, or its variable, may have that value. Reports nothing. */
+bool record_option_accepts(const struct option *option, const char *value);
 
 /* Writes the options into `meta`. */
 void record_options_store(const struct record_options *options, struct store *store);

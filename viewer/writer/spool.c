@@ -42,7 +42,9 @@ bool spool_process_runs(const struct spool *spool, struct process_id process) {
 
 static struct spool *new_spool(const char *trace) {
     struct spool *spool = allocate(1, sizeof *spool);
-    *spool = (struct spool){copy_text(trace), format_text("%s" SPOOL_SUFFIX, trace), NULL, -1};
+    spool->trace = copy_text(trace);
+    spool->folder = format_text("%s" SPOOL_SUFFIX, trace);
+    spool->lock_file = -1;
     return spool;
 }
 
@@ -77,6 +79,16 @@ void spool_unlock(struct spool *spool) {
         close(spool->lock_file);
     }
     spool->lock_file = -1;
+}
+
+bool spool_trace_is_gone(const struct spool *spool) {
+    return access(spool->trace, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+void spool_report_trace_gone(const struct spool *spool) {
+    print_error("%s was deleted or moved while the job ran, so the trace is lost; record outside "
+                "the folders that the job empties",
+                spool->trace);
 }
 
 static void remove_file(const char *stem, const char *suffix) {
@@ -178,7 +190,7 @@ static enum claim claim_name(const struct spool *spool, bool force) {
         other && !other->control->settled && spool_process_runs(other, other->control->owner);
     bool is_leftover = other && !in_use;
     spool_close(other);
-    if (exists && !force) {
+    if (exists && !(force && store_may_replace(spool->trace))) {
         return CLAIM_TAKEN;
     }
     if ((force || is_leftover) && !clear_the_way(spool)) {
@@ -200,7 +212,7 @@ static struct spool *claim_spool(const char *path, bool force, enum naming namin
         char *trace = number ? numbered_path(path, number) : copy_text(path);
         struct spool *spool = new_spool(trace);
         free(trace);
-        enum claim claim = claim_name(spool, force);
+        enum claim claim = claim_name(spool, force && number == 0);
         if (claim == CLAIM_MADE) {
             if (number) {
                 print_error("%s exists, so this run goes to %s", path, spool->trace);
@@ -215,7 +227,11 @@ static struct spool *claim_spool(const char *path, bool force, enum naming namin
             break;
         }
     }
-    print_error("%s exists; choose another name, or replace it with --force", path);
+    if (store_may_replace(path)) {
+        print_error("%s exists; choose another name, or replace it with --force", path);
+    } else {
+        print_error("%s exists, and is not a trace; choose another name, or remove it", path);
+    }
     return NULL;
 }
 
@@ -274,8 +290,11 @@ struct spool *spool_create(const struct record_request *request, pid_t owner, ch
     char *path = output_path(request->output, owner);
     struct spool *spool = path ? claim_spool(path, request->force, naming) : NULL;
     free(path);
-    if (!spool ||
-        (create_control(spool, &request->options, owner) && create_trace(spool, command))) {
+    if (!spool) {
+        return NULL;
+    }
+    spool->command_is_opsum = command && strcmp(basename(command[0]), "opsum") == 0;
+    if (create_control(spool, &request->options, owner) && create_trace(spool, command)) {
         return spool;
     }
     spool_remove(spool);

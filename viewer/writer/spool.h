@@ -13,6 +13,8 @@ struct spool {
     char *trace, *folder;
     struct control *control;
     int lock_file;
+    /* Only the process that created the spool knows this, and the writer that it forks. */
+    bool command_is_opsum;
 };
 
 enum naming { NAME_IS_FIXED, NAME_MAY_CHANGE };
@@ -28,6 +30,9 @@ bool spool_lock(struct spool *spool);
 void spool_unlock(struct spool *spool);
 /* Whether the process, which was of this recording, runs on this machine now. */
 bool spool_process_runs(const struct spool *spool, struct process_id process);
+/* Whether the job has deleted or moved the trace, as one that empties its output folder does. */
+bool spool_trace_is_gone(const struct spool *spool);
+void spool_report_trace_gone(const struct spool *spool);
 /* Frees the room that was set aside for saying that the disk is full. */
 void spool_drop_ballast(const struct spool *spool);
 /* A program that was started unrecorded, each once, and then NULL. The caller frees it. */

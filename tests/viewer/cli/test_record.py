@@ -80,6 +80,26 @@ def test_a_trace_is_replaced_only_by_force():
     assert column("a.db", "select count(*) from ops") == [2]
 
 
+@pytest.mark.parametrize("size", [0, 5000], ids=["empty", "cut short"])
+def test_force_replaces_what_is_left_of_a_trace(size):
+    record("a.db", *JOB)
+    os.truncate("a.db", size)
+    record("a.db", STRESS, 2, "work", flags=["--force"])
+    assert column("a.db", "select count(*) from ops") == [2]
+
+
+@pytest.mark.parametrize("make", ["echo 'print(1)' >run-1.db", "sqlite3 run-1.db 'create table t(x)'"])
+def test_force_never_replaces_a_file_that_is_no_trace(make, tmp_path):
+    run("sh", "-c", make)
+    before = (tmp_path / "run-1.db").read_bytes()
+    for flags in [], ["--force"]:
+        assert "is not a trace" in record("run-1.db", *JOB, flags=flags, status=125).stderr
+        assert "is not a trace" in opsum("repeat", "-o", ".", *flags, "--", *JOB, status=2).stderr
+    preloaded(*JOB, OPSUM_OUTPUT="run-1.db", OPSUM_FORCE=1)
+    assert (tmp_path / "run-1.db").read_bytes() == before
+    assert sorted(os.listdir()) == ["run-1.1.db", "run-1.db"]
+
+
 def test_the_path_is_expanded_once_and_its_folders_are_made():
     record("dé jà/%q{TAG}/%h-100%%.db", "sh", "-c", f"TAG=y {STRESS} 5 work", env={"TAG": "x"})
     assert os.listdir("dé jà") == ["x"]
@@ -218,3 +238,10 @@ def test_a_moved_tree_with_spaces_in_its_path_records(tmp_path):
 def test_a_static_program_is_reported_as_unattached():
     record("a.db", "/sbin/ldconfig", "--version")
     assert column("a.db", "select kind from notices") == ["unattached"]
+
+
+def test_a_recording_of_opsum_itself_says_why_it_is_empty():
+    record("outer.db", OPSUM, "record", "-o", "inner.db", "--", *JOB)
+    [(kind, message)] = query("outer.db", "select kind, message from notices")
+    assert kind == "unattached" and "opsum itself" in message
+    assert column("inner.db", "select count(*) from ops") == [5]

@@ -214,6 +214,19 @@ def test_a_folder_that_vanishes_costs_only_the_trace():
     assert column("a.db", LOST) != [0]
 
 
+@pytest.mark.parametrize(
+    "before",
+    [":", "until [ $(sqlite3 out/a.db 'select count(*) from processes') != 0 ]; do :; done"],
+    ids=["at once", "once the writer has it open"],
+)
+@pytest.mark.parametrize("action", ["rm -r out; mkdir out", "rm out/*.db", "mv out old"])
+def test_a_job_that_removes_the_trace_is_told_so_once(before, action):
+    job = f"({before}) 2>/dev/null; {action}; {STRESS} 5 work"
+    result = record("out/a.db", "sh", "-c", job, timeout=60)
+    assert result.stdout == checksum(5)
+    assert result.stderr.count("\n") == 1 and "a.db was deleted or moved" in result.stderr
+
+
 def test_max_size_stops_cleanly():
     result = record("a.db", STRESS, MANY, "work", flags=["--max-size", "1M"])
     assert result.stdout == checksum(MANY)

@@ -80,8 +80,11 @@ static void report_no_data(const struct request *request, const struct match *ma
 }
 
 static void report_written(const struct request *request, const struct call *call) {
-    print_line(STYLE_PLAIN, "Wrote the inputs, outputs and description of %s into %s.",
-               request->uid, request->folder);
+    char *uid = terminal_unbroken(request->uid);
+    char *folder = terminal_unbroken(request->folder);
+    print_line(STYLE_PLAIN, "Wrote the inputs, outputs and description of %s into %s.", uid, folder);
+    free(folder);
+    free(uid);
     if (layer_info(call->layer)->has_repro_script) {
         char *script =
             format_text("%s%s/repro.py", request->folder[0] == '-' ? "./" : "", request->folder);

@@ -75,8 +75,10 @@ void print_op_place(const json_t *op) {
                     forward ? ", made by " : "", forward ? forward : "");
     }
     if (member(op, "file")) {
-        print_field(member(op, "grad_node") ? "forward line" : "line", "%s:%" PRId64,
-                    member_text(op, "file", ""), member_integer(op, "line"));
+        char *file = terminal_unbroken(member_text(op, "file", ""));
+        print_field(member(op, "grad_node") ? "forward line" : "line", "%s:%" PRId64, file,
+                    member_integer(op, "line"));
+        free(file);
     }
     if (member(op, "source")) {
         print_field("", "%s", member_text(op, "source", ""));
@@ -85,9 +87,12 @@ void print_op_place(const json_t *op) {
 
 void print_op_row(const char *before, const json_t *op, const char *after) {
     struct phrase line = line_phrase(op);
-    print_line(STYLE_PLAIN, "  %s%s%s  %s%s%s%s", before, rank_phrase(op).text,
-               member_text(op, "uid", "?"), name_phrase(op).text, *line.text ? ", " : "", line.text,
-               after);
+    char *uid = terminal_unbroken(member_text(op, "uid", "?"));
+    char *place = terminal_unbroken(line.text);
+    print_line(STYLE_PLAIN, "  %s%s%s  %s%s%s%s", before, rank_phrase(op).text, uid,
+               name_phrase(op).text, *place ? ", " : "", place, after);
+    free(place);
+    free(uid);
 }
 
 void print_closing(const json_t *document) {

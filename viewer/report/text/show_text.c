@@ -5,6 +5,7 @@
 #include "viewer/report/text/phrases.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SHOWN_NAMES = 8, SHOWN_COSTS = 5, SHOWN_PROCESSES = 16, PATH_ENDS = 6 };
@@ -266,8 +267,10 @@ static void print_rankings(const json_t *run) {
 static void print_run(const json_t *run) {
     const json_t *checks = member(run, "checks");
     const json_t *processes = member(run, "processes");
-    print_line(STYLE_BOLD, "%s: %s ops, %s tensors", member_text(run, "run", ""),
-               member_count(run, "ops").text, member_count(run, "tensors").text);
+    char *path = terminal_unbroken(member_text(run, "run", ""));
+    print_line(STYLE_BOLD, "%s: %s ops, %s tensors", path, member_count(run, "ops").text,
+               member_count(run, "tensors").text);
+    free(path);
     print_setting(run);
     print_field("tensors", "%s with NaNs, %s with infinities, %s without a digest",
                 member_count(run, "with_nan").text, member_count(run, "with_inf").text,

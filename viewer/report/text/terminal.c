@@ -12,6 +12,21 @@
 
 enum { LABEL_COLUMNS = 12, FIELD_INDENT = 2 + LABEL_COLUMNS + 1 };
 
+/* U+FDD0, which Unicode leaves to a program's own use, stands for a space that ends no line. */
+#define UNBROKEN_SPACE "\xEF\xB7\x90"
+
+char *terminal_unbroken(const char *text) {
+    char *word = allocate((int64_t)(strlen(text) * strlen(UNBROKEN_SPACE)) + 1, 1);
+    for (char *end = word; *text; text++) {
+        if (*text == ' ') {
+            end = stpcpy(end, UNBROKEN_SPACE);
+        } else {
+            *end++ = *text;
+        }
+    }
+    return word;
+}
+
 static char *harmless_text(const char *format, va_list arguments) {
     va_list again;
     va_copy(again, arguments);
@@ -48,20 +63,47 @@ static void set_style(enum style style) {
 /* How many bytes fit in `columns`. East Asian characters and emoji take two columns. */
 static int fitting_length(const char *text, int columns) {
     int length = 0;
-    while (text[length] && (columns -= (unsigned char)text[length] >= 0xE3 ? 2 : 1) >= 0) {
+    while (text[length]) {
+        bool is_wide = (unsigned char)text[length] >= 0xE3 &&
+                       !text_starts_with(text + length, UNBROKEN_SPACE);
+        columns -= is_wide ? 2 : 1;
+        if (columns < 0) {
+            break;
+        }
         length += utf8_length(text + length);
     }
     return length;
 }
 
+/* The words that fit in `columns`, or else the first word alone: it may be a path or a uid, which
+ * the user must be able to copy. */
+static int line_length(const char *text, int columns) {
+    int length = fitting_length(text, columns);
+    if (!text[length]) {
+        return length;
+    }
+    const char *space = memrchr(text, ' ', length + 1);
+    if (space && space > text) {
+        return (int)(space - text);
+    }
+    return length + (int)strcspn(text + length, " ");
+}
+
+static void print_piece(const char *text, int length) {
+    for (const char *end = text + length; text < end;) {
+        if (text_starts_with(text, UNBROKEN_SPACE)) {
+            putchar(' ');
+            text += strlen(UNBROKEN_SPACE);
+        } else {
+            putchar(*text++);
+        }
+    }
+}
+
 static void print_wrapped(const char *text, int column, int hanging) {
     for (;; column = hanging) {
-        int length = fitting_length(text, TERMINAL_COLUMNS - column);
-        const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
-        if (space && space > text) {
-            length = (int)(space - text);
-        }
-        fwrite(text, 1, length, stdout);
+        int length = line_length(text, TERMINAL_COLUMNS - column);
+        print_piece(text, length);
         text += length + strspn(text + length, " ");
         if (!*text) {
             return;
@@ -105,31 +147,31 @@ void print_field(const char *label, const char *format, ...) {
     free(text);
 }
 
-/* Where a shell line may be broken, at or before `limit`; 0 for nowhere. A space is best. Failing
- * that, a backslash and a newline vanish anywhere outside quotes. */
-static int command_break(const char *text, int limit) {
-    int space = 0;
-    int anywhere = 0;
+/* The length of a shell line's first words, with the space after them: all that fit in `limit`
+ * bytes, and at least one. A backslash and a newline would not vanish inside quotes. */
+static int command_line_length(const char *text, int limit) {
+    int length = 0;
     bool quoted = false;
-    for (int i = 0; text[i] && (i <= limit || !anywhere); i += utf8_length(text + i)) {
-        if (!quoted && i > 0 && text[i - 1] != '$' && text[i - 1] != '\\') {
-            anywhere = i;
-            space = text[i - 1] == ' ' ? i : space;
+    for (int i = 0; text[limit] && text[i] && (i < limit || length == 0); i++) {
+        if (text[i] == '\'') {
+            quoted = !quoted;
+        } else if (!quoted && text[i] == '\\' && text[i + 1]) {
+            i++;
+        } else if (!quoted && text[i] == ' ') {
+            length = i + 1;
         }
-        quoted ^= text[i] == '\'' && (quoted || i == 0 || text[i - 1] != '\\');
     }
-    return space ? space : anywhere;
+    return length > 0 ? length : (int)strlen(text);
 }
 
 void print_command(const char *format, ...) {
+    enum { FIRST_INDENT = 2, LATER_INDENT = 6 };
     HARMLESS_ARGUMENTS(text, format);
     const char *rest = text;
-    for (int indent = 2; *rest;) {
+    for (int indent = FIRST_INDENT; *rest; indent = LATER_INDENT) {
         int limit = fitting_length(rest, TERMINAL_COLUMNS - indent - 1);
-        int length = rest[limit] ? command_break(rest, limit) : 0;
-        length = length ? length : (int)strlen(rest);
+        int length = command_line_length(rest, limit);
         printf("%*s%.*s%s\n", indent, "", length, rest, rest[length] ? "\\" : "");
-        indent = rest[length - 1] == ' ' ? 6 : 0;
         rest += length;
     }
     free(text);

@@ -53,7 +53,8 @@ static int why_not_on_path(const char *program) {
     return cause;
 }
 
-/* In `--verify all`, getopt takes "all" for the command. Returns whether it reported such a case. */
+/* In `--verify all`, getopt takes "all" for the command. Returns whether it reported such a case.
+ */
 static bool report_stray_value(char **argv, int first) {
     const char *word = argv[first];
     const struct option *option = command_find_option(argv[first - 1], record_flags);

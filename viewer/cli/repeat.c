@@ -110,8 +110,9 @@ static bool choose_paths(struct request *request) {
     for (int i = 0; i < request->count; i++) {
         request->paths[i] = format_text("%s/run-%d.db", request->folder, i + 1);
         if (!store_may_replace(request->paths[i])) {
-            return FAIL("%s exists, and is not a trace; choose another folder with -o, or remove it",
-                        request->paths[i]);
+            return FAIL(
+                "%s exists, and is not a trace; choose another folder with -o, or remove it",
+                request->paths[i]);
         }
         if (!request->force && access(request->paths[i], F_OK) == 0) {
             return FAIL("%s exists; choose another folder with -o, or replace it with --force",

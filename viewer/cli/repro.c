@@ -82,7 +82,8 @@ static void report_no_data(const struct request *request, const struct match *ma
 static void report_written(const struct request *request, const struct call *call) {
     char *uid = terminal_unbroken(request->uid);
     char *folder = terminal_unbroken(request->folder);
-    print_line(STYLE_PLAIN, "Wrote the inputs, outputs and description of %s into %s.", uid, folder);
+    print_line(STYLE_PLAIN, "Wrote the inputs, outputs and description of %s into %s.", uid,
+               folder);
     free(folder);
     free(uid);
     if (layer_info(call->layer)->has_repro_script) {

@@ -1,5 +1,6 @@
 libhost_a_SOURCES += \
-	viewer/doctor/doctor.h \
+	viewer/doctor/doctor.c viewer/doctor/doctor.h \
+	viewer/doctor/findings.c viewer/doctor/findings.h \
 	viewer/doctor/program.c \
 	viewer/doctor/trials.c
 

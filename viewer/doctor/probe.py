@@ -2,7 +2,7 @@
 
 import sys
 
-# A file of the user's in the current folder must not pass for a framework.
+# A file of the user's in the current folder must not be taken for a framework.
 sys.path = [folder for folder in sys.path if folder]
 
 import importlib.util  # noqa: E402
@@ -26,6 +26,10 @@ def probe_paddle() -> None:
     paddle.matmul(paddle.ones([2, 2]), paddle.ones([2, 2]))
 
 
+# By the python_module of core/layer.c. A framework without a layer is only looked for.
+PROBES = {"torch": probe_torch, "paddle": probe_paddle}
+
 if importlib.util.find_spec(sys.argv[1]) is None:
     sys.exit(NOT_INSTALLED)
-{"torch": probe_torch, "paddle": probe_paddle}.get(sys.argv[1], lambda: None)()
+if sys.argv[1] in PROBES:
+    PROBES[sys.argv[1]]()

@@ -2,6 +2,8 @@
 #include "core/elf.h"
 #include "core/error.h"
 #include "viewer/doctor/doctor.h"
+#include "viewer/util/subprocess.h"
+#include "viewer/util/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,9 +65,9 @@ static char *interpreter_of(const char *path) {
     return words[0] ? copy_text(first_real_word(words)) : NULL;
 }
 
-bool is_python(const char *program) { return strncmp(basename(program), "python", 6) == 0; }
+bool doctor_is_python(const char *program) { return strncmp(basename(program), "python", 6) == 0; }
 
-char *find_program(char *const *command) {
+char *doctor_find_program(char *const *command) {
     char *name = copy_text(first_real_word(command));
     for (int depth = 0;; depth++) {
         char *path = search_path(name);
@@ -73,7 +75,7 @@ char *find_program(char *const *command) {
             print_error("there is no program '%s' to run; check its name and PATH", name);
         }
         free(name);
-        bool follows = path && !is_python(path) && depth < MAX_INTERPRETERS;
+        bool follows = path && !doctor_is_python(path) && depth < MAX_INTERPRETERS;
         name = follows ? interpreter_of(path) : NULL;
         if (!name) {
             return path;
@@ -84,27 +86,31 @@ char *find_program(char *const *command) {
 
 static const struct {
     const char *library;
-    enum subject subject;
+    enum layer layer;
     enum health health;
     const char *text;
 } known_libraries[] = {
-    {"libdnnl.so.2", SUBJECT_ONEDNN, HEALTH_WORKS, "2.x, as a shared library"},
-    {"libdnnl.so.3", SUBJECT_ONEDNN, HEALTH_WORKS, "3.x, as a shared library"},
-    {"libdnnl.so.1", SUBJECT_ONEDNN, HEALTH_BROKEN, "1.x is not traced; link version 2 or 3"},
-    {"libtorch_cpu.so", SUBJECT_TORCH, HEALTH_UNPROVEN,
+    {"libdnnl.so.2", LAYER_ONEDNN, HEALTH_WORKS, "2.x, as a shared library"},
+    {"libdnnl.so.3", LAYER_ONEDNN, HEALTH_WORKS, "3.x, as a shared library"},
+    {"libdnnl.so.1", LAYER_ONEDNN, HEALTH_BROKEN, "1.x is not traced; link version 2 or 3"},
+    {"libtorch_cpu.so", LAYER_TORCH, HEALTH_UNPROVEN,
      "linked; its ops are traced if its headers and a C++ compiler are installed"},
-    {"libpaddle_inference.so", SUBJECT_PADDLE, HEALTH_UNPROVEN,
+    {"libpaddle_inference.so", LAYER_PADDLE, HEALTH_UNPROVEN,
      "of Paddle Inference, only the oneDNN primitives are traced"},
-    {"libtensorflow_framework.so", SUBJECT_TENSORFLOW, HEALTH_BROKEN, "opsum has no layer for it"},
-    {"libonnxruntime.so", SUBJECT_ONNXRUNTIME, HEALTH_BROKEN, "opsum has no layer for it"},
 };
 
 static void check_libraries(struct findings *findings, const char *program) {
     struct subprocess_result ldd = subprocess_capture((const char *[]){"ldd", "--", program, NULL});
     for (int64_t i = 0; i < COUNT_OF(known_libraries); i++) {
         if (strstr(ldd.output, known_libraries[i].library)) {
-            note_finding(findings, known_libraries[i].subject, known_libraries[i].health,
-                         copy_text(known_libraries[i].text));
+            findings_note(findings_of_layer(findings, known_libraries[i].layer),
+                          known_libraries[i].health, copy_text(known_libraries[i].text));
+        }
+    }
+    for (int64_t i = 0; i < findings->subjects.count; i++) {
+        struct subject *subject = &findings->subjects.items[i];
+        if (subject->library && strstr(ldd.output, subject->library)) {
+            findings_note(subject, HEALTH_BROKEN, copy_text("opsum has no layer for it"));
         }
     }
     subprocess_result_free(&ldd);
@@ -131,18 +137,18 @@ static const char *preload_problem(const char *program, const struct elf_file *f
                                      : NULL;
 }
 
-void check_program(struct findings *findings, const char *program) {
+void doctor_check_program(struct findings *findings, const char *program) {
     struct elf_file file;
     elf_open(&file, program);
     const char *problem = preload_problem(program, &file);
     struct elf_symbol execute;
     if (problem) {
-        note_finding(findings, SUBJECT_RECORDING, HEALTH_BROKEN,
-                     format_text("%s %s", program, problem));
+        findings_note(findings_of_recording(findings), HEALTH_BROKEN,
+                      format_text("%s %s", program, problem));
     } else {
         if (elf_find(&file, ELF_BOTH, (const char *[]){"dnnl_primitive_execute"}, 1, &execute)) {
-            note_finding(findings, SUBJECT_ONEDNN, HEALTH_WORKS,
-                         copy_text("linked into the program"));
+            findings_note(findings_of_layer(findings, LAYER_ONEDNN), HEALTH_WORKS,
+                          copy_text("linked into the program"));
         }
         check_libraries(findings, program);
     }

@@ -2,6 +2,7 @@
 #include "core/embed.h"
 #include "viewer/doctor/doctor.h"
 #include "viewer/trace/run.h"
+#include "viewer/util/subprocess.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 EMBED(doctor_sql, "viewer/doctor/doctor.sql");
 EMBED(doctor_probe, "viewer/doctor/probe.py");
 
+/* Exit statuses, of probe.py and of `opsum record`. */
 enum { NOT_INSTALLED = 3, NOT_FOUND = 127 };
 
 struct trial {
@@ -22,9 +24,9 @@ struct trial {
 static struct trial record(const char *folder, const char *const command[4]) {
     struct trial trial = {.trace = format_text("%s/trial.db", folder)};
     char *self = realpath("/proc/self/exe", NULL);
-    trial.child =
-        subprocess_capture((const char *[]){self ? self : "opsum", "record", "-o", trial.trace, "--",
-                                   command[0], command[1], command[2], command[3], NULL});
+    trial.child = subprocess_capture((const char *[]){self ? self : "opsum", "record", "-o",
+                                                      trial.trace, "--", command[0], command[1],
+                                                      command[2], command[3], NULL});
     trial.run = trial.child.status == 0 ? run_open(trial.trace) : NULL;
     free(self);
     return trial;
@@ -49,87 +51,88 @@ static const char *ask(const struct trial *trial, const char *question, const ch
     return store_next(store, row) ? column_text(row, 0) : NULL;
 }
 
-static bool has_ops(const struct trial *trial, const char *layer) {
-    const char *count = ask(trial, "ops", layer);
+static bool has_ops(const struct trial *trial, enum layer layer) {
+    const char *count = ask(trial, "ops", layer_info(layer)->name);
     return count && *count != '0';
 }
 
-void check_recording(struct findings *findings, const char *folder) {
+void doctor_check_recording(struct findings *findings, const char *folder) {
     struct trial trial = record(folder, (const char *[4]){"/bin/sh", "-c", ":"});
     if (trial.run) {
-        note_finding(findings, SUBJECT_RECORDING, HEALTH_WORKS,
-                     copy_text("the library is preloaded, and traces are written"));
+        findings_note(findings_of_recording(findings), HEALTH_WORKS,
+                      copy_text("the library is preloaded, and traces are written"));
     } else {
-        note_finding(findings, SUBJECT_RECORDING, HEALTH_BROKEN,
-                     copy_text(last_line(trial.child.errors)));
+        findings_note(findings_of_recording(findings), HEALTH_BROKEN,
+                      copy_text(last_line(trial.child.errors)));
     }
     finish(&trial);
 }
 
-static void judge_inner_layers(struct findings *findings, const struct trial *trial,
-                               const char *framework) {
-    const char *problem = ask(trial, "problem", "oneDNN");
-    const char *version = ask(trial, "meta", "onednn.version");
-    if (version && has_ops(trial, "onednn")) {
-        note_finding(findings, SUBJECT_ONEDNN, HEALTH_WORKS,
-                     format_text("%s, under %s", version, framework));
-    } else if (problem) {
-        note_finding(findings, SUBJECT_ONEDNN, HEALTH_BROKEN, copy_text(problem));
+/* A library is tried through each framework that may use it. */
+static void judge_library(struct subject *library, const struct trial *trial,
+                          const char *framework) {
+    const struct layer_info *info = layer_info(library->layer);
+    bool traced = has_ops(trial, library->layer);
+    if (info->is_device) {
+        if (traced) {
+            findings_note(library, HEALTH_UNPROVEN,
+                          format_text("launches under %s were traced", framework));
+        }
+        return;
     }
-    if (has_ops(trial, "cuda")) {
-        note_finding(findings, SUBJECT_CUDA, HEALTH_UNPROVEN,
-                     format_text("launches under %s were traced", framework));
+    const char *problem = ask(trial, "problem", info->title);
+    const char *version = ask(trial, "meta", info->version_key);
+    if (version && traced) {
+        findings_note(library, HEALTH_WORKS, format_text("%s, under %s", version, framework));
+    } else if (problem) {
+        findings_note(library, HEALTH_BROKEN, copy_text(problem));
     }
 }
 
-static const struct framework {
-    const char *module, *title;
-    enum subject subject;
-    bool has_layer;
-} frameworks[] = {
-    {"torch", "PyTorch", SUBJECT_TORCH, true},
-    {"paddle", "Paddle", SUBJECT_PADDLE, true},
-    {"tensorflow", "TensorFlow", SUBJECT_TENSORFLOW, false},
-    {"onnxruntime", "ONNX Runtime", SUBJECT_ONNXRUNTIME, false},
-};
-
-static void judge(struct findings *findings, const struct framework *framework,
-                  struct trial *trial) {
-    enum subject subject = framework->subject;
+static void judge_framework(struct subject *framework, const struct trial *trial) {
     if (!trial->run) {
-        note_finding(
-            findings, subject, HEALTH_BROKEN,
+        findings_note(
+            framework, HEALTH_BROKEN,
             format_text("a small job exited with status %d (%s); check that it imports without "
                         "opsum",
                         trial->child.status, last_line(trial->child.errors)));
-    } else if (!framework->has_layer) {
-        note_finding(
-            findings, subject, HEALTH_ABSENT,
+    } else if (framework->layer == LAYER_COUNT) {
+        findings_note(
+            framework, HEALTH_ABSENT,
             copy_text("installed, but opsum has no layer for it; the diff of a job that loads it "
                       "is incomplete at best"));
-    } else if (has_ops(trial, framework->module)) {
-        note_finding(findings, subject, HEALTH_WORKS, copy_text(last_line(trial->child.output)));
+    } else if (has_ops(trial, framework->layer)) {
+        findings_note(framework, HEALTH_WORKS, copy_text(last_line(trial->child.output)));
     } else {
         const char *problem = ask(trial, "problem", framework->title);
-        note_finding(findings, subject, HEALTH_BROKEN,
-                     copy_text(problem ? problem : "its ops were not traced, for no known reason"));
-    }
-    if (trial->run) {
-        judge_inner_layers(findings, trial, framework->title);
+        findings_note(
+            framework, HEALTH_BROKEN,
+            copy_text(problem ? problem : "its ops were not traced, for no known reason"));
     }
 }
 
-void check_python(struct findings *findings, const char *folder, const char *interpreter) {
-    for (int64_t i = 0; i < COUNT_OF(frameworks); i++) {
-        const struct framework *framework = &frameworks[i];
-        struct trial trial =
-            record(folder, (const char *[4]){interpreter, "-c", doctor_probe, framework->module});
-        if (trial.child.status != NOT_INSTALLED && trial.child.status != NOT_FOUND) {
-            judge(findings, framework, &trial);
-        } else if (framework->has_layer) {
-            note_finding(findings, framework->subject, HEALTH_ABSENT,
-                         format_text("not installed for %s", interpreter));
+static void try_framework(struct findings *findings, struct subject *framework, const char *folder,
+                          const char *interpreter) {
+    struct trial trial = record(
+        folder, (const char *[4]){interpreter, "-c", doctor_probe, framework->python_module});
+    if (trial.child.status != NOT_INSTALLED && trial.child.status != NOT_FOUND) {
+        judge_framework(framework, &trial);
+    } else if (framework->layer != LAYER_COUNT) {
+        findings_note(framework, HEALTH_ABSENT, format_text("not installed for %s", interpreter));
+    }
+    for (enum layer layer = 0; trial.run && layer < LAYER_COUNT; layer++) {
+        if (layer_info(layer)->is_library) {
+            judge_library(findings_of_layer(findings, layer), &trial, framework->title);
         }
-        finish(&trial);
+    }
+    finish(&trial);
+}
+
+void doctor_check_python(struct findings *findings, const char *folder, const char *interpreter) {
+    for (int64_t i = 0; i < findings->subjects.count; i++) {
+        struct subject *subject = &findings->subjects.items[i];
+        if (subject->python_module) {
+            try_framework(findings, subject, folder, interpreter);
+        }
     }
 }

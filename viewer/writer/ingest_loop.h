@@ -14,7 +14,7 @@ struct pump {
     int64_t polled_ns, committed_ns;
     bool in_transaction, failed, sealed;
     bool trace_is_gone; /* and that has been reported */
-    bool adopts; /* it takes over from a dead writer, so a missing log will not appear */
+    bool adopts;        /* it takes over from a dead writer, so a missing log will not appear */
 };
 
 /* Looks for new logs, and for processes that have ended. `now` skips the usual pause. */

@@ -64,8 +64,8 @@ static void set_style(enum style style) {
 static int fitting_length(const char *text, int columns) {
     int length = 0;
     while (text[length]) {
-        bool is_wide = (unsigned char)text[length] >= 0xE3 &&
-                       !text_starts_with(text + length, UNBROKEN_SPACE);
+        bool is_wide =
+            (unsigned char)text[length] >= 0xE3 && !text_starts_with(text + length, UNBROKEN_SPACE);
         columns -= is_wide ? 2 : 1;
         if (columns < 0) {
             break;

@@ -24,3 +24,5 @@ EMBEDDED += \
 	store/queries/processes.sql \
 	store/queries/rank_reads.sql \
 	store/queries/summary.sql
+
+UNIT_TESTS += tests/store/ingest_test.c

@@ -8,6 +8,7 @@
 
 EMBED(batch_sql, "store/batch.sql");
 
+/* It has room for a full batch. Its last parameter is a LIMIT, which cuts a shorter one. */
 static char *sql_for(const struct batch_table *table) {
     char *rows = allocate(BATCH_ROWS, 2 * (size_t)table->columns + 2);
     char *end = rows;
@@ -23,22 +24,24 @@ static char *sql_for(const struct batch_table *table) {
     return sql;
 }
 
-int batch_add(struct store *store, struct batch *batch, struct batch_table *table) {
+int batch_add(struct store *store, struct insert_batch *batch, struct batch_table *table) {
     if (batch->count == BATCH_ROWS) {
         batch_flush(store, batch);
     }
     if (batch->count == 0) {
-        table->sql = table->sql ? table->sql : sql_for(table);
+        if (!table->sql) {
+            table->sql = sql_for(table);
+        }
         batch->statement = store_query(store, table->sql, "rows", "");
     }
     return batch->count++ * table->columns + 1;
 }
 
-void batch_flush(struct store *store, struct batch *batch) {
+void batch_flush(struct store *store, struct insert_batch *batch) {
     if (batch->count > 0 && batch->statement) {
         sqlite3_bind_int(batch->statement, sqlite3_bind_parameter_count(batch->statement),
                          batch->count);
         store_run(store, batch->statement);
     }
-    *batch = (struct batch){0};
+    *batch = (struct insert_batch){0};
 }

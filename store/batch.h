@@ -17,14 +17,14 @@ struct batch_table {
 };
 
 /* Starts zeroed. */
-struct batch {
+struct insert_batch {
     sqlite3_stmt *statement; /* NULL after an error, which SQLite's bind functions accept */
     int count;
 };
 
 /* Starts a row, and returns the statement's parameter for its first column. The caller binds all of
  * its columns. A row whose key is taken is dropped. */
-int batch_add(struct store *store, struct batch *batch, struct batch_table *table);
-void batch_flush(struct store *store, struct batch *batch);
+int batch_add(struct store *store, struct insert_batch *batch, struct batch_table *table);
+void batch_flush(struct store *store, struct insert_batch *batch);
 
 #endif

@@ -13,7 +13,9 @@ enum { PIECE_BYTES = 8 << 20 };
 static int64_t operand_bytes(const struct operand *operands, int64_t count) {
     int64_t bytes = 0;
     for (int64_t i = 0; i < count; i++) {
-        bytes += operands[i].tensor.data ? tensor_bytes(&operands[i].tensor) : 0;
+        if (operands[i].tensor.data) {
+            bytes += tensor_bytes(&operands[i].tensor);
+        }
     }
     return bytes;
 }
@@ -82,8 +84,11 @@ static bool read_shape(struct capture *capture, const char *text, struct tensor 
     double count = 1;
     for (int dim = 0; dim < tensor->ndim; dim++) {
         shape[dim] = json_integer_value(json_array_get(sizes, dim));
-        count *= shape[dim] > 0 ? (double)shape[dim] : 1;
-        ok = ok && shape[dim] >= 0;
+        if (shape[dim] > 0) {
+            count *= (double)shape[dim];
+        } else if (shape[dim] < 0) {
+            ok = false;
+        }
     }
     tensor->shape = shape;
     json_decref(sizes);

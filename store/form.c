@@ -27,10 +27,12 @@ static const char *layout_from_strides(const struct tensor *tensor) {
     if (tensor->ndim != 4 && tensor->ndim != 5) {
         return "strided";
     }
+    /* It is channels_last if it is row-major with dimension 1 moved to the end. */
+    static const int orders[2][5] = {{0, 2, 3, 1}, {0, 2, 3, 4, 1}};
     int64_t shape[5];
     int64_t strides[5];
     for (int dim = 0; dim < tensor->ndim; dim++) {
-        int from = dim == tensor->ndim - 1 ? 1 : dim + (dim > 0);
+        int from = orders[tensor->ndim - 4][dim];
         shape[dim] = tensor->shape[from];
         strides[dim] = tensor->strides[from];
     }
@@ -44,6 +46,7 @@ static void spell_geometry(struct tensor tensor, struct form *form) {
     for (int dim = 0; dim < tensor.ndim; dim++) {
         filled[dim] = tensor.shape[dim] ? tensor.shape[dim] : 1;
     }
+    /* The size or the strides of a sparse or expanded tensor may overflow. */
     if (checked_bytes(filled, tensor.ndim, dtype_size(DTYPE_COMPLEX128)) < 0) {
         return;
     }
@@ -54,7 +57,9 @@ static void spell_geometry(struct tensor tensor, struct form *form) {
         }
         spell_dims(filled, tensor.ndim, form->strides);
     }
-    form->layout = form->layout ? form->layout : layout_from_strides(&tensor);
+    if (!form->layout) {
+        form->layout = layout_from_strides(&tensor);
+    }
 }
 
 bool form_read(struct cursor *body, struct form *form) {
@@ -69,7 +74,9 @@ bool form_read(struct cursor *body, struct form *form) {
     }
     form_name(cursor_text(body), record->index, form->name);
     form->layout = cursor_text(body);
-    body->bad |= (unsigned)record->dtype > DTYPE_UNKNOWN;
+    if ((unsigned)record->dtype > DTYPE_UNKNOWN) {
+        body->bad = true;
+    }
     if (body->bad) {
         return false;
     }

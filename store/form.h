@@ -1,4 +1,5 @@
-/* A form record, spelled as the `forms` table has it. Pure functions. */
+/* A form is a tensor's descriptor: its name, dtype, shape and layout, without its values. This
+ * turns a form record into the texts of the `forms` table. Pure functions. */
 #ifndef OPSUM_STORE_FORM_H
 #define OPSUM_STORE_FORM_H
 

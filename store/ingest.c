@@ -81,7 +81,7 @@ static struct batch_table input_table = {"input_rows", 8, NULL};
 #define ID_OR_NONE(serial) ((serial) ? ID(serial) : NONE)
 
 /* Returns the parameter after the last that it has bound. */
-static int add_row(struct store *store, struct batch *batch, struct batch_table *table,
+static int add_row(struct store *store, struct insert_batch *batch, struct batch_table *table,
                    const int64_t *numbers, int count) {
     int slot = batch_add(store, batch, table);
     for (int i = 0; i < count; i++) {
@@ -150,8 +150,13 @@ static void take_op_run(struct store *store, struct ingest *ingest, struct curso
     TAKE(run, op_run_record);
     struct open_op *op = run ? find_open(ingest, run->op) : NULL;
     if (op) {
-        op->run = (struct op_run_record){run->op, run->attrs ? run->attrs : op->run.attrs,
-                                         run->impl ? run->impl : op->run.impl, run->start_ns};
+        op->run.start_ns = run->start_ns;
+        if (run->attrs) {
+            op->run.attrs = run->attrs;
+        }
+        if (run->impl) {
+            op->run.impl = run->impl;
+        }
     } else if (run) {
         WRITE("op_runs", "inni", ID(run->op), ID(run->attrs), ID(run->impl), run->start_ns);
     }
@@ -172,26 +177,30 @@ static const struct summary *summary_in(struct cursor *body) {
     return body->left ? cursor_take(body, sizeof(struct summary)) : NULL;
 }
 
-/* The eight columns from md5 to sketch, which borrow from `summary`. SQLite stores a NaN as NULL.
- */
+/* Binds the columns from md5 to sketch, which borrow from `summary`. SQLite stores NaN as NULL. */
 static void bind_summary(sqlite3_stmt *statement, int slot, const struct summary *summary) {
-    for (int i = 0; statement && !summary && i < 8; i++) {
-        sqlite3_bind_null(statement, slot + i);
+    enum { SUMMARY_COLUMNS = 8 };
+    if (!statement) {
+        return;
     }
-    if (statement && summary) {
-        int buckets = SKETCH_BUCKETS;
-        while (buckets > 0 && summary->sketch[buckets - 1] == 0) {
-            buckets--;
+    if (!summary) {
+        for (int i = 0; i < SUMMARY_COLUMNS; i++) {
+            sqlite3_bind_null(statement, slot + i);
         }
-        sqlite3_bind_blob(statement, slot, summary->md5, MD5_BYTES, NULL);
-        sqlite3_bind_int64(statement, slot + 1, summary->nan_count);
-        sqlite3_bind_int64(statement, slot + 2, summary->inf_count);
-        sqlite3_bind_double(statement, slot + 3, summary->min);
-        sqlite3_bind_double(statement, slot + 4, summary->max);
-        sqlite3_bind_double(statement, slot + 5, summary->mean);
-        sqlite3_bind_double(statement, slot + 6, summary->l2);
-        sqlite3_bind_blob(statement, slot + 7, summary->sketch, buckets * (int)sizeof(float), NULL);
+        return;
     }
+    int buckets = SKETCH_BUCKETS;
+    while (buckets > 0 && summary->sketch[buckets - 1] == 0) {
+        buckets--;
+    }
+    sqlite3_bind_blob(statement, slot, summary->md5, MD5_BYTES, NULL);
+    sqlite3_bind_int64(statement, slot + 1, summary->nan_count);
+    sqlite3_bind_int64(statement, slot + 2, summary->inf_count);
+    sqlite3_bind_double(statement, slot + 3, summary->min);
+    sqlite3_bind_double(statement, slot + 4, summary->max);
+    sqlite3_bind_double(statement, slot + 5, summary->mean);
+    sqlite3_bind_double(statement, slot + 6, summary->l2);
+    sqlite3_bind_blob(statement, slot + 7, summary->sketch, buckets * (int)sizeof(float), NULL);
 }
 
 static void take_tensor(struct store *store, struct ingest *ingest, struct cursor *body) {
@@ -211,8 +220,10 @@ static void take_tensor(struct store *store, struct ingest *ingest, struct curso
     ingest->last_tensor = tensor->id;
     const struct summary *summary = summary_in(body);
     struct summary *kept = &ingest->summaries[ingest->tensors.count - 1];
-    bind_summary(ingest->tensors.statement, slot,
-                 summary ? memcpy(kept, summary, sizeof *kept) : NULL);
+    if (summary) {
+        *kept = *summary; /* the batch outlives the record */
+    }
+    bind_summary(ingest->tensors.statement, slot, summary ? kept : NULL);
 }
 
 /* Tensors are numbered in turn, so the batch holds the last few, and no others. */
@@ -278,7 +289,7 @@ static void take_meta(struct store *store, struct ingest *ingest, struct cursor 
     cursor_take(body, sizeof(struct notice_record));
     const char *key = cursor_text(body);
     const char *value = cursor_text(body);
-    body->bad |= !key;
+    body->bad = body->bad || !key;
     if (!body->bad) {
         ingest_meta(store, ingest->process_id, key, value);
     }
@@ -286,7 +297,8 @@ static void take_meta(struct store *store, struct ingest *ingest, struct cursor 
 
 void ingest_record(struct store *store, struct ingest *ingest, enum record_type type,
                    struct cursor *body) {
-    static void (*const takers[RECORD_TYPES])(struct store *, struct ingest *, struct cursor *) = {
+    static void (*const handlers[RECORD_TYPES])(struct store *, struct ingest *,
+                                                struct cursor *) = {
         [RECORD_TEXT] = take_text,     [RECORD_SITE] = take_site,
         [RECORD_FORM] = take_form,     [RECORD_OP_BEGIN] = take_op_begin,
         [RECORD_OP_RUN] = take_op_run, [RECORD_OP_END] = take_op_end,
@@ -295,7 +307,7 @@ void ingest_record(struct store *store, struct ingest *ingest, enum record_type 
         [RECORD_NODE] = take_node,     [RECORD_NOTICE] = take_notice,
         [RECORD_META] = take_meta,     [RECORD_RELINK] = take_relink,
     };
-    if (takers[type]) {
-        takers[type](store, ingest, body);
+    if (handlers[type]) {
+        handlers[type](store, ingest, body);
     }
 }

@@ -18,7 +18,7 @@ struct open_op {
 struct ingest {
     int64_t process_id, id_base;
     ARRAY(struct open_op) open; /* held back, so that most ops are written once */
-    struct batch ops, tensors, inputs;
+    struct insert_batch ops, tensors, inputs;
     struct summary summaries[BATCH_ROWS]; /* of the batch of tensors */
     int64_t last_tensor;
 };

@@ -58,7 +58,9 @@ static uint64_t strides_key(const char *shape, const char *strides, const char *
     while (shape && strides && *shape) {
         int64_t size = next_number(&shape);
         int64_t stride = next_number(&strides);
-        key = size > 1 ? mix_key(key, (uint64_t)stride) : key;
+        if (size > 1) {
+            key = mix_key(key, (uint64_t)stride);
+        }
     }
     return key;
 }
@@ -98,8 +100,8 @@ static const struct shared_row *find_shared(struct reader *reader, enum shared_t
                                             sqlite3_stmt *referrer, int column) {
     static const char *const queries[SHARED_TABLES] = {"site", "form", "text"};
     int64_t id = sqlite3_column_int64(referrer, column);
-    uint64_t place = ((uint64_t)id * 0x9E3779B97F4A7C15U) >> (64 - reader->cache_bits);
-    struct shared_row *shared = &reader->shared[table][place];
+    uint64_t slot = ((uint64_t)id * 0x9E3779B97F4A7C15U) >> (64 - reader->cache_bits);
+    struct shared_row *shared = &reader->shared[table][slot];
     if (shared->id != id) {
         memset(shared, 0, sizeof *shared);
         shared->id = id;
@@ -169,9 +171,9 @@ static struct traced_tensor *parse_value(struct reader *reader, sqlite3_stmt *ro
     value->region_id = sqlite3_column_int64(row, 5);
     value->replaces_id = sqlite3_column_int64(row, 6);
     parse_summary(reader->store, row, value);
-    struct traced_tensor **place = cached_value(reader, value->id);
-    value_release(*place);
-    *place = value;
+    struct traced_tensor **slot = cached_value(reader, value->id);
+    value_release(*slot);
+    *slot = value;
     return value;
 }
 
@@ -192,7 +194,7 @@ struct traced_tensor *reader_value(struct reader *reader, int64_t tensor_id) {
 }
 
 /* Makes room for one more item. The capacity is the next power of two, so none is stored. */
-static void *grown(void *items, int64_t count, size_t size) {
+static void *grow_by_one(void *items, int64_t count, size_t size) {
     if (count & (count - 1)) {
         return items;
     }
@@ -217,7 +219,7 @@ static void add_tensor(struct reader *reader, struct op_batch *batch, sqlite3_st
     struct traced_tensor *value = parse_value(reader, row);
     struct traced_op *op = owner(batch, value->op_id);
     if (op && value->kind == TENSOR_OUTPUT) {
-        op->outputs = grown(op->outputs, op->output_count, sizeof(struct traced_tensor *));
+        op->outputs = grow_by_one(op->outputs, op->output_count, sizeof(struct traced_tensor *));
         op->outputs[op->output_count++] = value;
         value->references++;
     }
@@ -228,7 +230,7 @@ static void add_input(struct reader *reader, struct op_batch *batch, sqlite3_stm
     if (!op) {
         return;
     }
-    op->inputs = grown(op->inputs, op->input_count, sizeof *op->inputs);
+    op->inputs = grow_by_one(op->inputs, op->input_count, sizeof *op->inputs);
     struct traced_input *input = &op->inputs[op->input_count++];
     input->position = sqlite3_column_int(row, 1);
     input->form = find_shared(reader, FORMS, row, 2)->form;
@@ -248,7 +250,7 @@ static void add_source(struct reader *reader, struct op_batch *batch, sqlite3_st
             input->position == position ? reader_value(reader, sqlite3_column_int64(row, 2)) : NULL;
         if (source) {
             input->sources =
-                grown(input->sources, input->source_count, sizeof(struct traced_tensor *));
+                grow_by_one(input->sources, input->source_count, sizeof(struct traced_tensor *));
             input->sources[input->source_count++] = source;
         }
     }
@@ -266,7 +268,8 @@ static struct traced_op *parse_op(struct reader *reader, sqlite3_stmt *row) {
     op->start_ns = sqlite3_column_int64(row, 7);
     op->finished = sqlite3_column_int(row, 8);
     if (op->step < 0 || op->step >= (int64_t)1 << STORE_SERIAL_BITS) {
-        op->step = store_damaged(reader->store, "a step is out of range");
+        store_damaged(reader->store, "a step is out of range");
+        op->step = 0;
     }
     return op;
 }

@@ -93,7 +93,7 @@ static sqlite3_stmt *prepare(struct store *store, const char *sql, const char *n
     return statement;
 }
 
-static int bind(sqlite3_stmt *statement, int slot, char type, va_list *arguments) {
+static int bind_argument(sqlite3_stmt *statement, int slot, char type, va_list *arguments) {
     if (type == 'd') {
         return sqlite3_bind_double(statement, slot, va_arg(*arguments, double));
     }
@@ -115,7 +115,7 @@ sqlite3_stmt *store_query(struct store *store, const char *sql, const char *name
     va_list arguments;
     va_start(arguments, types);
     for (int i = 0; statement && types[i]; i++) {
-        if (bind(statement, i + 1, types[i], &arguments) != SQLITE_OK) {
+        if (bind_argument(statement, i + 1, types[i], &arguments) != SQLITE_OK) {
             fail_from_sqlite(store);
             statement = NULL;
         }

@@ -28,14 +28,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     header.head = size;
     control.capture_room = 1 << 20;
 
-    struct feed *feed = feed_new(0);
-    feed->log = (struct log){&header, ring};
-    feed->ended = true;
+    struct log_reader *reader = log_reader_new(0);
+    reader->log = (struct log){&header, ring};
+    reader->ended = true;
     store_execute(store, "BEGIN");
-    feed_drain(feed, store, &control);
-    ingest_flush(store, &feed->ingest);
+    log_reader_drain(reader, store, &control);
+    ingest_flush(store, &reader->ingest);
     store_execute(store, "ROLLBACK");
-    feed->log = (struct log){0};
-    feed_free(feed);
+    reader->log = (struct log){0};
+    log_reader_free(reader);
     return 0;
 }

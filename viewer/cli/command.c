@@ -7,10 +7,10 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-static int smaller(int a, int b) { return a < b ? a : b; }
-
-int edit_distance(const char *a, const char *b) {
+/* Levenshtein's distance, with one row of its table at a time. */
+int command_edit_distance(const char *a, const char *b) {
     int length = (int)strlen(b);
     int *row = allocate(length + 1, sizeof *row);
     for (int j = 0; j <= length; j++) {
@@ -19,9 +19,10 @@ int edit_distance(const char *a, const char *b) {
     for (; *a; a++) {
         int diagonal = row[0]++;
         for (int j = 1; j <= length; j++) {
-            int replaced = diagonal + (*a != b[j - 1]);
+            int replaced = *a == b[j - 1] ? diagonal : diagonal + 1;
+            int added_or_removed = MIN(row[j], row[j - 1]) + 1;
             diagonal = row[j];
-            row[j] = smaller(replaced, smaller(row[j], row[j - 1]) + 1);
+            row[j] = MIN(replaced, added_or_removed);
         }
     }
     int distance = row[length];
@@ -35,7 +36,7 @@ static void report_unknown(const char *command, const char *word, const struct o
     const char *nearest = NULL;
     int best = 3;
     for (; options->name; options++) {
-        int distance = edit_distance(name, options->name);
+        int distance = command_edit_distance(name, options->name);
         if (distance < best) {
             best = distance;
             nearest = options->name;
@@ -77,7 +78,7 @@ static bool is_option_word(const char *word, const char *letters, const struct o
     return attached[strspn(attached, "0123456789")] == '\0';
 }
 
-int next_option(int argc, char **argv, const char *letters, const struct option *options) {
+int command_next_option(int argc, char **argv, const char *letters, const struct option *options) {
     /* A ':' after any '+' silences getopt, and sets a missing value apart from an unknown option.
      */
     char *quiet_letters =
@@ -105,6 +106,15 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
     return option;
 }
 
-enum exit_status verdict_status(enum verdict verdict) {
+enum exit_status command_verdict_status(enum verdict verdict) {
     return verdict <= VERDICT_CLOSE ? EXIT_GOOD : EXIT_FOUND;
+}
+
+void command_print(const json_t *document, bool as_json,
+                   void (*print_text)(const json_t *document)) {
+    if (as_json) {
+        json_print(document);
+    } else {
+        print_text(document);
+    }
 }

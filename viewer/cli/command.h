@@ -4,12 +4,16 @@
 #define OPSUM_VIEWER_CLI_COMMAND_H
 
 #include "viewer/diff/compare.h"
+#include "viewer/util/json.h"
 
 #include <getopt.h>
 
 enum exit_status { EXIT_GOOD = 0, EXIT_FOUND = 1, EXIT_ERROR = 2 };
 
-enum exit_status verdict_status(enum verdict verdict);
+enum exit_status command_verdict_status(enum verdict verdict);
+
+void command_print(const json_t *document, bool as_json,
+                   void (*print_text)(const json_t *document));
 
 struct command {
     const char *name;
@@ -23,13 +27,13 @@ enum { OPTION_END = -1, OPTION_BAD = '?' };
 /* getopt_long, with a one-line report and a suggestion before OPTION_BAD. A leading '+' in
  * `letters` stops at the first operand. It refuses a value that is itself an option, as in
  * `--html --json`, unless it is joined by '='. main.c has already answered --help. */
-int next_option(int argc, char **argv, const char *letters, const struct option *options);
+int command_next_option(int argc, char **argv, const char *letters, const struct option *options);
 
 /* The first of `options` that a word such as "--html", "--ht" or "--html=x" may stand for, or NULL.
  */
 const struct option *command_find_option(const char *word, const struct option *options);
 
 /* The number of one-letter edits between two words, for suggestions. */
-int edit_distance(const char *a, const char *b);
+int command_edit_distance(const char *a, const char *b);
 
 #endif

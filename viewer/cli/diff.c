@@ -12,7 +12,7 @@
 
 EMBED(diff_help, "viewer/cli/help/diff.txt");
 
-struct request {
+struct diff_request {
     struct compare_options options;
     const char *html;
     bool json, ranks;
@@ -25,20 +25,36 @@ static bool parse_tolerance(const char *text, double *tolerance) {
            FAIL("--tolerance takes a relative distance of 0 or more, such as 1e-4, not '%s'", text);
 }
 
-static bool parse_request(int argc, char **argv, struct request *request) {
+static bool parse_option(int option, struct diff_request *request) {
+    switch (option) {
+    case 't':
+        return parse_tolerance(optarg, &request->options.tolerance);
+    case 'a':
+        request->options.all = true;
+        return true;
+    case 'j':
+        request->json = true;
+        return true;
+    case 'w':
+        request->html = optarg;
+        return true;
+    case 'r':
+        request->ranks = true;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool parse_request(int argc, char **argv, struct diff_request *request) {
     static const struct option options[] = {{"tolerance", required_argument, NULL, 't'},
                                             {"all", no_argument, NULL, 'a'},
                                             {"json", no_argument, NULL, 'j'},
                                             {"html", required_argument, NULL, 'w'},
                                             {"ranks", no_argument, NULL, 'r'},
                                             {0}};
-    for (int option = 0; (option = next_option(argc, argv, "", options)) != OPTION_END;) {
-        request->options.all |= option == 'a';
-        request->json |= option == 'j';
-        request->ranks |= option == 'r';
-        request->html = option == 'w' ? optarg : request->html;
-        if (option == OPTION_BAD ||
-            (option == 't' && !parse_tolerance(optarg, &request->options.tolerance))) {
+    for (int option = 0; (option = command_next_option(argc, argv, "", options)) != OPTION_END;) {
+        if (!parse_option(option, request)) {
             return false;
         }
     }
@@ -53,35 +69,35 @@ static bool parse_request(int argc, char **argv, struct request *request) {
            FAIL("diff takes two runs, or --ranks and one run; see `opsum diff --help`");
 }
 
-static int diff_ranks(const struct process_list *process_list, const struct request *request) {
+static int diff_ranks(const struct process_list *process_list, const struct diff_request *request) {
     enum verdict verdict = VERDICT_SAME;
     json_t *document = compare_replicas(process_list, &verdict);
     if (!document) {
         return EXIT_ERROR;
     }
-    (request->json ? json_print : print_replicas)(document);
+    command_print(document, request->json, print_replicas);
     json_decref(document);
-    return verdict_status(verdict);
+    return command_verdict_status(verdict);
 }
 
 static int diff_runs(const struct process_list process_lists[SIDES],
-                     const struct request *request) {
+                     const struct diff_request *request) {
     struct comparison comparison;
     bool ok = compare_runs(&process_lists[SIDE_A], &process_lists[SIDE_B], &request->options,
                            &comparison);
     json_t *document = ok ? explain_comparison(&comparison) : NULL;
     ok = ok && run_ok(process_lists[SIDE_A].run) && run_ok(process_lists[SIDE_B].run);
     if (ok) {
-        (request->json ? json_print : print_comparison)(document);
+        command_print(document, request->json, print_comparison);
         ok = !request->html || write_comparison_html(request->html, &comparison, document);
     }
     json_decref(document);
     comparison_free(&comparison);
-    return ok ? verdict_status(comparison.verdict) : EXIT_ERROR;
+    return ok ? command_verdict_status(comparison.verdict) : EXIT_ERROR;
 }
 
 static int run_diff(int argc, char **argv) {
-    struct request request = {.options.tolerance = -1};
+    struct diff_request request = {.options.tolerance = -1};
     struct run *runs[SIDES] = {NULL};
     struct process_list process_lists[SIDES] = {{0}};
     bool ok = parse_request(argc, argv, &request);
@@ -89,9 +105,12 @@ static int run_diff(int argc, char **argv) {
         runs[s] = run_open(argv[optind + s]);
         ok = runs[s] && process_list_read(runs[s], &process_lists[s]);
     }
-    int status = !ok             ? EXIT_ERROR
-                 : request.ranks ? diff_ranks(process_lists, &request)
-                                 : diff_runs(process_lists, &request);
+    int status = EXIT_ERROR;
+    if (ok && request.ranks) {
+        status = diff_ranks(process_lists, &request);
+    } else if (ok) {
+        status = diff_runs(process_lists, &request);
+    }
     for (int s = 0; s < SIDES; s++) {
         process_list_free(&process_lists[s]);
         run_close(runs[s]);

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "viewer/cli/command.h"
 #include "viewer/report/text/terminal.h"
+#include "viewer/util/files.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -41,8 +42,7 @@ static int print_findings(const struct findings *findings) {
 }
 
 static int examine(const char *program) {
-    const char *temporary = getenv("TMPDIR");
-    temporary = temporary && *temporary ? temporary : "/tmp";
+    const char *temporary = files_temporary_folder();
     char *folder = format_text("%s/opsum-doctor-XXXXXX", temporary);
     if (!mkdtemp(folder)) {
         print_error("cannot create a folder in %s: %s; set TMPDIR to another", temporary,
@@ -61,7 +61,7 @@ static int examine(const char *program) {
 }
 
 static int run_doctor(int argc, char **argv) {
-    if (next_option(argc, argv, "+", (const struct option[]){{0}}) != OPTION_END) {
+    if (command_next_option(argc, argv, "+", (const struct option[]){{0}}) != OPTION_END) {
         return EXIT_ERROR;
     }
     char *program = optind < argc ? doctor_find_program(argv + optind) : NULL;
@@ -71,5 +71,5 @@ static int run_doctor(int argc, char **argv) {
 }
 
 const struct command doctor_command = {
-    "doctor", "tell which layers will be traced here, and how to mend the rest", doctor_help,
+    "doctor", "tell which layers will be traced here, and how to fix the rest", doctor_help,
     run_doctor};

@@ -28,7 +28,7 @@ static const struct format {
     {"paddle-md5", export_paddle_md5, true, false},
 };
 
-struct request {
+struct export_request {
     const struct format *format;
     const char *run, *output;
     int64_t step, rank, process, decimals;
@@ -52,7 +52,7 @@ static bool parse_count(const char *option, const char *text, int64_t limit, int
            FAIL("%s takes a whole number from 0 to %" PRId64 ", not '%s'", option, limit, text);
 }
 
-static bool parse_option(int letter, struct request *request) {
+static bool parse_option(int letter, struct export_request *request) {
     switch (letter) {
     case 't':
         return choose_format(optarg, &request->format);
@@ -72,7 +72,7 @@ static bool parse_option(int letter, struct request *request) {
     }
 }
 
-static bool parse(int argc, char **argv, struct request *request) {
+static bool parse(int argc, char **argv, struct export_request *request) {
     static const struct option options[] = {{"to", required_argument, NULL, 't'},
                                             {"output", required_argument, NULL, 'o'},
                                             {"step", required_argument, NULL, 's'},
@@ -80,7 +80,7 @@ static bool parse(int argc, char **argv, struct request *request) {
                                             {"process", required_argument, NULL, 'p'},
                                             {"decimals", required_argument, NULL, 'd'},
                                             {0}};
-    for (int letter; (letter = next_option(argc, argv, "o:", options)) != OPTION_END;) {
+    for (int letter; (letter = command_next_option(argc, argv, "o:", options)) != OPTION_END;) {
         if (!parse_option(letter, request)) {
             return false;
         }
@@ -93,7 +93,7 @@ static bool parse(int argc, char **argv, struct request *request) {
            FAIL("%s writes many files; name a folder for them with -o", request->format->name);
 }
 
-static bool choose_processes(const struct request *request, const struct run *run,
+static bool choose_processes(const struct export_request *request, const struct run *run,
                              struct export *export) {
     for (int64_t i = 0; i < run->stores.count; i++) {
         struct store *store = run->stores.items[i];
@@ -137,7 +137,7 @@ static bool write_to(FILE *out, void *context) {
     return task->format->write(task->export) && run_ok(task->run);
 }
 
-static bool write_export(const struct request *request, const struct run *run,
+static bool write_export(const struct export_request *request, const struct run *run,
                          struct export *export) {
     struct task task = {request->format, run, export};
     const char *path = request->output;
@@ -150,7 +150,7 @@ static bool write_export(const struct request *request, const struct run *run,
 }
 
 static int run_export(int argc, char **argv) {
-    struct request request = {
+    struct export_request request = {
         .step = ANY, .rank = ANY, .process = ANY, .decimals = DEFAULT_DECIMALS};
     struct run *run = parse(argc, argv, &request) ? run_open(request.run) : NULL;
     struct export export = {

@@ -19,7 +19,7 @@
 static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGABRT, SIGUSR1,
                                 SIGUSR2, SIGALRM, SIGTERM, SIGXCPU};
 
-static int refuse(const char *program, int cause) {
+static int report_cannot_run(const char *program, int cause) {
     if (cause == ENOENT) {
         print_error("%s: command not found; check its name and PATH", program);
         return EXIT_NOT_FOUND;
@@ -80,7 +80,7 @@ int job_check(char **argv, int first) {
     if (cause == ENOENT && report_stray_value(argv, first)) {
         return EXIT_NOT_FOUND;
     }
-    return cause ? refuse(program, cause) : 0;
+    return cause ? report_cannot_run(program, cause) : 0;
 }
 
 static bool take_signal(int number, long wait_ms) {
@@ -154,12 +154,16 @@ static pid_t launch(char **command, _Atomic int64_t *pid, const sigset_t *mask,
         int failure = errno;
         _exit(write(ends[1], &failure, sizeof failure) < 0 ? EXIT_CANNOT_RUN : EXIT_NOT_FOUND);
     }
-    *cause = job < 0 ? errno : 0;
-    if (job > 0) {
-        close(ends[1]);
-        *cause = read(ends[0], cause, sizeof *cause) > 0 ? *cause : 0;
-        close(ends[0]);
+    if (job < 0) {
+        *cause = errno;
+        return job;
     }
+    close(ends[1]);
+    /* A successful exec closes the pipe with nothing in it. */
+    if (read(ends[0], cause, sizeof *cause) <= 0) {
+        *cause = 0;
+    }
+    close(ends[0]);
     return job;
 }
 
@@ -199,7 +203,7 @@ int job_run(char **command, _Atomic int64_t *pid, _Atomic int32_t *status) {
         close(witness_line);
     }
     if (cause) {
-        return refuse(command[0], cause);
+        return report_cannot_run(command[0], cause);
     }
     unblock_stop_signals(&original);
     return 0;

@@ -45,7 +45,7 @@ static const struct command *find_command(const char *name) {
     const struct command *nearest = NULL;
     int best = 3;
     for (const struct command *const *command = commands; *command; command++) {
-        int distance = edit_distance(name, (*command)->name);
+        int distance = command_edit_distance(name, (*command)->name);
         if (distance == 0) {
             return *command;
         }

@@ -7,7 +7,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 
-bool parse_process_option(const char *option, int64_t *number) {
+bool process_choice_parse(const char *option, int64_t *number) {
     char *end = NULL;
     errno = 0;
     *number = strtoll(optarg, &end, 10);
@@ -16,7 +16,7 @@ bool parse_process_option(const char *option, int64_t *number) {
                 optarg);
 }
 
-bool keep_chosen_processes(struct process_list *process_list, int64_t rank, int64_t id) {
+bool process_choice_apply(struct process_list *process_list, int64_t rank, int64_t id) {
     int64_t kept = 0;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
         struct process *process = &process_list->processes.items[i];

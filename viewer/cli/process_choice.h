@@ -8,8 +8,8 @@
 enum { ANY_PROCESS = -1 };
 
 /* Reads getopt's `optarg`. These are false after a report. */
-bool parse_process_option(const char *option, int64_t *number);
-/* Drops the other processes from the roster. Either number may be ANY_PROCESS. */
-bool keep_chosen_processes(struct process_list *process_list, int64_t rank, int64_t id);
+bool process_choice_parse(const char *option, int64_t *number);
+/* Drops the other processes from the list. Either number may be ANY_PROCESS. */
+bool process_choice_apply(struct process_list *process_list, int64_t rank, int64_t id);
 
 #endif

@@ -20,7 +20,7 @@ static bool parse_arguments(int argc, char **argv, struct record_request *reques
     if (!record_request_init(request)) {
         return false;
     }
-    for (int flag; (flag = next_option(argc, argv, "+o:", record_flags)) != OPTION_END;) {
+    for (int flag; (flag = command_next_option(argc, argv, "+o:", record_flags)) != OPTION_END;) {
         if (flag == OPTION_BAD || !record_request_set(request, flag, optarg)) {
             return false;
         }
@@ -82,7 +82,7 @@ static int run_record(int argc, char **argv) {
     if (status) {
         return status;
     }
-    char *shim = installed_library("libopsum.so");
+    char *shim = install_find_library("libopsum.so");
     struct spool *spool = shim ? spool_create(&request, getpid(), command, NAME_IS_FIXED) : NULL;
     status = spool && writer_start(spool) ? record_job(spool, shim, command) : EXIT_CANNOT_RECORD;
     spool_close(spool);

@@ -5,6 +5,7 @@
 #include "viewer/cli/job.h"
 #include "viewer/diff/document/repetition.h"
 #include "viewer/report/text/diff_text.h"
+#include "viewer/util/files.h"
 #include "viewer/util/subprocess.h"
 #include "viewer/writer/record_options.h"
 
@@ -18,7 +19,7 @@ EMBED(repeat_help, "viewer/cli/help/repeat.txt");
 
 enum { MAX_RUNS = 1000, FLAG_JSON = 'j', OUTPUT_WORD = 3 };
 
-struct request {
+struct repeat_request {
     int count;
     bool json, force, temporary;
     char *folder;
@@ -30,7 +31,7 @@ struct request {
 /* The recording under way, which a signal to this process must reach too. */
 static volatile sig_atomic_t recorder, stopped_by;
 
-static void add_word(struct request *request, char *word) { *APPEND(request->words) = word; }
+static void add_word(struct repeat_request *request, char *word) { *APPEND(request->words) = word; }
 
 static bool parse_count(const char *text, int *count) {
     char *end = NULL;
@@ -40,12 +41,13 @@ static bool parse_count(const char *text, int *count) {
            FAIL("-n cannot be '%s'; give 2 to %d runs", text, MAX_RUNS);
 }
 
-static bool apply_option(struct request *request, struct record_request *record, int flag) {
+static bool apply_option(struct repeat_request *request, struct record_request *record, int flag) {
     if (flag == 'n') {
         return parse_count(optarg, &request->count);
     }
     if (flag == FLAG_JSON) {
-        return request->json = true;
+        request->json = true;
+        return true;
     }
     if (flag == 'o') {
         free(request->folder);
@@ -64,7 +66,7 @@ static bool apply_option(struct request *request, struct record_request *record,
     return true;
 }
 
-static bool parse_request(int argc, char **argv, struct request *request) {
+static bool parse_request(int argc, char **argv, struct repeat_request *request) {
     ARRAY(struct option) options = {0};
     *APPEND(options) = (struct option){"json", no_argument, NULL, FLAG_JSON};
     for (const struct option *option = record_flags; option->name; option++) {
@@ -78,7 +80,7 @@ static bool parse_request(int argc, char **argv, struct request *request) {
     struct record_request record;
     bool ok = record_request_init(&record);
     for (int flag = 0;
-         ok && (flag = next_option(argc, argv, "+n:o:", options.items)) != OPTION_END;) {
+         ok && (flag = command_next_option(argc, argv, "+n:o:", options.items)) != OPTION_END;) {
         ok = apply_option(request, &record, flag);
     }
     free(options.items);
@@ -93,11 +95,10 @@ static bool parse_request(int argc, char **argv, struct request *request) {
            job_check(argv, optind) == 0;
 }
 
-static bool choose_paths(struct request *request) {
+static bool choose_paths(struct repeat_request *request) {
     request->temporary = !request->folder;
     if (request->temporary) {
-        const char *base = getenv("TMPDIR");
-        request->folder = format_text("%s/opsum-repeat-XXXXXX", base && *base ? base : "/tmp");
+        request->folder = format_text("%s/opsum-repeat-XXXXXX", files_temporary_folder());
         if (!mkdtemp(request->folder)) {
             return FAIL("cannot make %s: %s; choose a folder with -o", request->folder,
                         strerror(errno));
@@ -144,7 +145,7 @@ static void handle_stops(bool by_passing_on) {
 }
 
 /* False if `record` did not start the job, which it has reported. */
-static bool record_once(struct request *request, int index) {
+static bool record_once(struct repeat_request *request, int index) {
     request->words.items[OUTPUT_WORD] = request->paths[index];
     int status = subprocess_run(&(struct subprocess){
         .program = "/proc/self/exe",
@@ -159,7 +160,7 @@ static bool record_once(struct request *request, int index) {
     return may_be_the_jobs || access(request->paths[index], F_OK) == 0;
 }
 
-static bool record_all(struct request *request) {
+static bool record_all(struct repeat_request *request) {
     bool ok = true;
     handle_stops(true);
     for (int i = 0; ok && !stopped_by && i < request->count; i++) {
@@ -172,7 +173,7 @@ static bool record_all(struct request *request) {
 }
 
 /* Traces that show nothing are not left behind, unless the user named their folder. */
-static void clean_up(struct request *request, bool discard) {
+static void clean_up(struct repeat_request *request, bool discard) {
     for (int i = 0; i < MAX_RUNS && request->paths[i]; i++) {
         if (discard && request->temporary) {
             unlink(request->paths[i]);
@@ -190,18 +191,18 @@ static void clean_up(struct request *request, bool discard) {
 }
 
 static int run_repeat(int argc, char **argv) {
-    struct request request = {.count = 2};
+    struct repeat_request request = {.count = 2};
     enum verdict verdict = VERDICT_SAME;
     bool recorded =
         parse_request(argc, argv, &request) && choose_paths(&request) && record_all(&request);
     json_t *document =
         recorded ? compare_repetitions(request.paths, request.statuses, request.count, &verdict)
                  : NULL;
-    int status = document ? verdict_status(verdict) : EXIT_ERROR;
+    int status = document ? command_verdict_status(verdict) : EXIT_ERROR;
     if (document) {
         bool kept = status != EXIT_GOOD || !request.temporary;
         json_object_set_new(document, "folder", json_from_text(kept ? request.folder : NULL));
-        (request.json ? json_print : print_repetition)(document);
+        command_print(document, request.json, print_repetition);
     }
     json_decref(document);
     clean_up(&request, status == EXIT_GOOD);

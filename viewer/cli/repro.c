@@ -11,7 +11,7 @@
 EMBED(repro_help, "viewer/cli/help/repro.txt");
 EMBED(repro_sql, "viewer/verify/repro.sql");
 
-struct request {
+struct repro_request {
     const char *path, *uid, *folder;
     int64_t rank, process;
 };
@@ -22,16 +22,27 @@ struct match {
     char *missing;
 };
 
-static bool parse_request(int argc, char **argv, struct request *request) {
+static bool parse_option(int option, struct repro_request *request) {
+    switch (option) {
+    case 'o':
+        request->folder = optarg;
+        return true;
+    case 'r':
+        return process_choice_parse("--rank", &request->rank);
+    case 'p':
+        return process_choice_parse("--process", &request->process);
+    default:
+        return false;
+    }
+}
+
+static bool parse_request(int argc, char **argv, struct repro_request *request) {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
                                             {"rank", required_argument, NULL, 'r'},
                                             {"process", required_argument, NULL, 'p'},
                                             {0}};
-    for (int option = 0; (option = next_option(argc, argv, "o:", options)) != OPTION_END;) {
-        request->folder = option == 'o' ? optarg : request->folder;
-        if (option == OPTION_BAD ||
-            (option == 'r' && !parse_process_option("--rank", &request->rank)) ||
-            (option == 'p' && !parse_process_option("--process", &request->process))) {
+    for (int option = 0; (option = command_next_option(argc, argv, "o:", options)) != OPTION_END;) {
+        if (!parse_option(option, request)) {
             return false;
         }
     }
@@ -44,7 +55,7 @@ static bool parse_request(int argc, char **argv, struct request *request) {
 }
 
 /* Workers are searched only if no other process has the uid. */
-static bool find_op(const struct process_list *process_list, const struct request *request,
+static bool find_op(const struct process_list *process_list, const struct repro_request *request,
                     struct match *match) {
     for (int workers = 0; workers <= 1 && !match->process; workers++) {
         for (int64_t i = 0; i < process_list->processes.count; i++) {
@@ -68,7 +79,7 @@ static bool find_op(const struct process_list *process_list, const struct reques
                  request->uid));
 }
 
-static void report_no_data(const struct request *request, const struct match *match) {
+static void report_no_data(const struct repro_request *request, const struct match *match) {
     char *word = shell_word(request->uid);
     if (match->missing) {
         print_error("the data of %s was not kept: %s", request->uid, match->missing);
@@ -79,7 +90,7 @@ static void report_no_data(const struct request *request, const struct match *ma
     free(word);
 }
 
-static void report_written(const struct request *request, const struct call *call) {
+static void report_written(const struct repro_request *request, const struct call *call) {
     char *uid = terminal_unbroken(request->uid);
     char *folder = terminal_unbroken(request->folder);
     print_line(STYLE_PLAIN, "Wrote the inputs, outputs and description of %s into %s.", uid,
@@ -97,7 +108,7 @@ static void report_written(const struct request *request, const struct call *cal
     }
 }
 
-static bool write_op(const struct request *request, const struct match *match) {
+static bool write_op(const struct repro_request *request, const struct match *match) {
     struct capture *capture = capture_read(match->process->store, match->op_id);
     if (!capture) {
         report_no_data(request, match);
@@ -112,12 +123,12 @@ static bool write_op(const struct request *request, const struct match *match) {
 }
 
 static int run_repro(int argc, char **argv) {
-    struct request request = {.rank = ANY_PROCESS, .process = ANY_PROCESS};
+    struct repro_request request = {.rank = ANY_PROCESS, .process = ANY_PROCESS};
     struct run *run = parse_request(argc, argv, &request) ? run_open(request.path) : NULL;
     struct process_list process_list = {0};
     struct match match = {0};
     bool ok = run && process_list_read(run, &process_list) &&
-              keep_chosen_processes(&process_list, request.rank, request.process) &&
+              process_choice_apply(&process_list, request.rank, request.process) &&
               find_op(&process_list, &request, &match) && write_op(&request, &match);
     free(match.missing);
     process_list_free(&process_list);

@@ -9,24 +9,39 @@
 
 EMBED(show_help, "viewer/cli/help/show.txt");
 
-struct request {
+struct show_request {
     const char *path, *uid, *html;
     int64_t rank, process; /* or ANY_PROCESS */
     bool nan, json;
 };
 
-static bool parse_request(int argc, char **argv, struct request *request) {
+static bool parse_option(int option, struct show_request *request) {
+    switch (option) {
+    case 'n':
+        request->nan = true;
+        return true;
+    case 'j':
+        request->json = true;
+        return true;
+    case 'w':
+        request->html = optarg;
+        return true;
+    case 'r':
+        return process_choice_parse("--rank", &request->rank);
+    case 'p':
+        return process_choice_parse("--process", &request->process);
+    default:
+        return false;
+    }
+}
+
+static bool parse_request(int argc, char **argv, struct show_request *request) {
     static const struct option options[] = {
         {"nan", no_argument, NULL, 'n'},           {"rank", required_argument, NULL, 'r'},
         {"process", required_argument, NULL, 'p'}, {"json", no_argument, NULL, 'j'},
         {"html", required_argument, NULL, 'w'},    {0}};
-    for (int option = 0; (option = next_option(argc, argv, "", options)) != OPTION_END;) {
-        request->nan |= option == 'n';
-        request->json |= option == 'j';
-        request->html = option == 'w' ? optarg : request->html;
-        if (option == OPTION_BAD ||
-            (option == 'r' && !parse_process_option("--rank", &request->rank)) ||
-            (option == 'p' && !parse_process_option("--process", &request->process))) {
+    for (int option = 0; (option = command_next_option(argc, argv, "", options)) != OPTION_END;) {
+        if (!parse_option(option, request)) {
             return false;
         }
     }
@@ -42,19 +57,26 @@ static bool parse_request(int argc, char **argv, struct request *request) {
            FAIL("--nan searches the whole run; leave out the uid");
 }
 
-static bool choose_processes(struct process_list *process_list, const struct request *request) {
-    return keep_chosen_processes(process_list, request->rank, request->process) &&
+static bool choose_processes(struct process_list *process_list,
+                             const struct show_request *request) {
+    return process_choice_apply(process_list, request->rank, request->process) &&
            (process_list->processes.count > 0 || !request->nan ||
             FAIL("%s holds no ops to search; `opsum show` lists its notices", request->path));
 }
 
-static bool show(const struct process_list *process_list, const struct request *request) {
-    json_t *document = request->uid   ? look_up_uid(process_list, request->uid)
-                       : request->nan ? trace_nan(process_list)
-                                      : summarise_run(process_list);
+static json_t *make_document(const struct process_list *process_list,
+                             const struct show_request *request) {
+    if (request->uid) {
+        return show_look_up_uid(process_list, request->uid);
+    }
+    return request->nan ? trace_nan(process_list) : summarise_run(process_list);
+}
+
+static bool show(const struct process_list *process_list, const struct show_request *request) {
+    json_t *document = make_document(process_list, request);
     bool ok = document && run_ok(process_list->run);
     if (ok) {
-        (request->json ? json_print : print_inspection)(document);
+        command_print(document, request->json, show_text_print);
         ok = !request->html || write_run_html(request->html, process_list, document);
     }
     json_decref(document);
@@ -62,7 +84,7 @@ static bool show(const struct process_list *process_list, const struct request *
 }
 
 static int run_show(int argc, char **argv) {
-    struct request request = {.rank = ANY_PROCESS, .process = ANY_PROCESS};
+    struct show_request request = {.rank = ANY_PROCESS, .process = ANY_PROCESS};
     struct run *run = parse_request(argc, argv, &request) ? run_open(request.path) : NULL;
     struct process_list process_list = {0};
     bool ok = run && process_list_read(run, &process_list) &&

@@ -9,36 +9,45 @@
 
 EMBED(verify_help, "viewer/cli/help/verify.txt");
 
-struct request {
+struct verify_request {
     const char *path;
     bool on_cuda, json;
 };
 
-static bool parse_request(int argc, char **argv, struct request *request) {
+static bool parse_option(int option, struct verify_request *request) {
+    switch (option) {
+    case 'o':
+        request->on_cuda = strcmp(optarg, "cuda") == 0;
+        return request->on_cuda || strcmp(optarg, "cpu") == 0 ||
+               FAIL("--on takes cpu or cuda, not '%s'", optarg);
+    case 'j':
+        request->json = true;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool parse_request(int argc, char **argv, struct verify_request *request) {
     static const struct option options[] = {
         {"on", required_argument, NULL, 'o'}, {"json", no_argument, NULL, 'j'}, {0}};
-    for (int option = 0; (option = next_option(argc, argv, "", options)) != OPTION_END;) {
-        if (option == OPTION_BAD) {
+    for (int option = 0; (option = command_next_option(argc, argv, "", options)) != OPTION_END;) {
+        if (!parse_option(option, request)) {
             return false;
         }
-        if (option == 'o' && strcmp(optarg, "cpu") != 0 && strcmp(optarg, "cuda") != 0) {
-            return FAIL("--on takes cpu or cuda, not '%s'", optarg);
-        }
-        request->on_cuda = option == 'o' ? strcmp(optarg, "cuda") == 0 : request->on_cuda;
-        request->json |= option == 'j';
     }
     request->path = argv[optind];
     return argc - optind == 1 || FAIL("verify takes one run; see `opsum verify --help`");
 }
 
-static int report(const json_t *document, const struct request *request) {
+static int report(const json_t *document, const struct verify_request *request) {
     int64_t failed = member_integer(document, "failed");
     int64_t unsupported = member_integer(document, "unsupported");
     bool checked = failed > 0 || member_integer(document, "passed") > 0;
     if (request->json) {
         json_print(document);
     } else if (checked || unsupported > 0) {
-        print_survey(document);
+        verify_text_print(document);
     }
     if (!checked && unsupported > 0) {
         print_error(
@@ -49,14 +58,18 @@ static int report(const json_t *document, const struct request *request) {
         print_error("%s holds nothing to check; record with --verify, or with --capture GLOB",
                     request->path);
     }
-    return failed ? EXIT_FOUND : checked ? EXIT_GOOD : EXIT_ERROR;
+    if (failed > 0) {
+        return EXIT_FOUND;
+    }
+    return checked ? EXIT_GOOD : EXIT_ERROR;
 }
 
-static int verify(const struct request *request, const struct backend *backend) {
+static int verify(const struct verify_request *request, const struct backend *backend) {
     struct run *run = run_open(request->path);
     struct process_list process_list = {0};
-    json_t *document =
-        run && process_list_read(run, &process_list) ? survey_checks(&process_list, backend) : NULL;
+    json_t *document = run && process_list_read(run, &process_list)
+                           ? check_summary_make(&process_list, backend)
+                           : NULL;
     int status = document ? report(document, request) : EXIT_ERROR;
     json_decref(document);
     process_list_free(&process_list);
@@ -65,7 +78,7 @@ static int verify(const struct request *request, const struct backend *backend) 
 }
 
 static int run_verify(int argc, char **argv) {
-    struct request request = {0};
+    struct verify_request request = {0};
     if (!parse_request(argc, argv, &request)) {
         return EXIT_ERROR;
     }

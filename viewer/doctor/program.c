@@ -22,15 +22,18 @@ static char *search_path(const char *name) {
     if (strchr(name, '/')) {
         return is_runnable(name) ? copy_text(name) : NULL;
     }
-    const char *folders = getenv("PATH");
-    for (folders = folders ? folders : "/usr/bin:/bin"; *folders;) {
+    const char *search = getenv("PATH");
+    for (const char *folders = search ? search : "/usr/bin:/bin"; *folders;) {
         size_t length = strcspn(folders, ":");
         char *path = format_text("%.*s/%s", length ? (int)length : 1, length ? folders : ".", name);
         if (is_runnable(path)) {
             return path;
         }
         free(path);
-        folders += length + (folders[length] == ':');
+        folders += length;
+        if (*folders == ':') {
+            folders++;
+        }
     }
     return NULL;
 }
@@ -55,7 +58,7 @@ static char *interpreter_of(const char *path) {
     if (!file) {
         return NULL;
     }
-    bool is_script = fgets(line, sizeof line, file) && strncmp(line, "#!", 2) == 0;
+    bool is_script = fgets(line, sizeof line, file) && text_starts_with(line, "#!");
     fclose(file);
     char *words[MAX_WORDS + 1] = {NULL};
     char *rest = line + 2;
@@ -65,7 +68,7 @@ static char *interpreter_of(const char *path) {
     return words[0] ? copy_text(first_real_word(words)) : NULL;
 }
 
-bool doctor_is_python(const char *program) { return strncmp(basename(program), "python", 6) == 0; }
+bool doctor_is_python(const char *program) { return text_starts_with(basename(program), "python"); }
 
 char *doctor_find_program(char *const *command) {
     char *name = copy_text(first_real_word(command));

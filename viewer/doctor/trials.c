@@ -14,15 +14,15 @@ EMBED(doctor_probe, "viewer/doctor/probe.py");
 /* Exit statuses, of probe.py and of `opsum record`. */
 enum { NOT_INSTALLED = 3, NOT_FOUND = 127 };
 
-struct trial {
+struct trial_run {
     struct subprocess_result child;
     char *trace;
     struct run *run; /* NULL unless the command succeeded */
 };
 
 /* `command` has up to four words, and NULLs after them. */
-static struct trial record(const char *folder, const char *const command[4]) {
-    struct trial trial = {.trace = format_text("%s/trial.db", folder)};
+static struct trial_run record(const char *folder, const char *const command[4]) {
+    struct trial_run trial = {.trace = format_text("%s/trial.db", folder)};
     char *self = realpath("/proc/self/exe", NULL);
     trial.child = subprocess_capture((const char *[]){self ? self : "opsum", "record", "-o",
                                                       trial.trace, "--", command[0], command[1],
@@ -32,7 +32,7 @@ static struct trial record(const char *folder, const char *const command[4]) {
     return trial;
 }
 
-static void finish(struct trial *trial) {
+static void finish(struct trial_run *trial) {
     run_close(trial->run);
     unlink(trial->trace);
     free(trial->trace);
@@ -45,19 +45,19 @@ static const char *last_line(const char *text) {
 }
 
 /* The first column of the first row, or NULL. Valid until the next question of that name. */
-static const char *ask(const struct trial *trial, const char *question, const char *argument) {
+static const char *ask(const struct trial_run *trial, const char *question, const char *argument) {
     struct store *store = trial->run->stores.items[0];
     sqlite3_stmt *row = store_query(store, doctor_sql, question, "t", argument);
     return store_next(store, row) ? column_text(row, 0) : NULL;
 }
 
-static bool has_ops(const struct trial *trial, enum layer layer) {
+static bool has_ops(const struct trial_run *trial, enum layer layer) {
     const char *count = ask(trial, "ops", layer_info(layer)->name);
     return count && *count != '0';
 }
 
 void doctor_check_recording(struct findings *findings, const char *folder) {
-    struct trial trial = record(folder, (const char *[4]){"/bin/sh", "-c", ":"});
+    struct trial_run trial = record(folder, (const char *[4]){"/bin/sh", "-c", ":"});
     if (trial.run) {
         findings_note(findings_of_recording(findings), HEALTH_WORKS,
                       copy_text("the library is preloaded, and traces are written"));
@@ -69,7 +69,7 @@ void doctor_check_recording(struct findings *findings, const char *folder) {
 }
 
 /* A library is tried through each framework that may use it. */
-static void judge_library(struct subject *library, const struct trial *trial,
+static void judge_library(struct subject *library, const struct trial_run *trial,
                           const char *framework) {
     const struct layer_info *info = layer_info(library->layer);
     bool traced = has_ops(trial, library->layer);
@@ -89,7 +89,7 @@ static void judge_library(struct subject *library, const struct trial *trial,
     }
 }
 
-static void judge_framework(struct subject *framework, const struct trial *trial) {
+static void judge_framework(struct subject *framework, const struct trial_run *trial) {
     if (!trial->run) {
         findings_note(
             framework, HEALTH_BROKEN,
@@ -113,7 +113,7 @@ static void judge_framework(struct subject *framework, const struct trial *trial
 
 static void try_framework(struct findings *findings, struct subject *framework, const char *folder,
                           const char *interpreter) {
-    struct trial trial = record(
+    struct trial_run trial = record(
         folder, (const char *[4]){interpreter, "-c", doctor_probe, framework->python_module});
     if (trial.child.status != NOT_INSTALLED && trial.child.status != NOT_FOUND) {
         judge_framework(framework, &trial);

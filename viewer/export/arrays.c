@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct counts {
+struct array_counts {
     int64_t written, without_data;
 };
 
@@ -27,7 +27,7 @@ static char *file_stem(const char *uid) {
 }
 
 static bool write_operands(const char *prefix, const char *marker, const struct operand *operands,
-                           int64_t count, struct counts *counts) {
+                           int64_t count, struct array_counts *counts) {
     bool ok = true;
     for (int64_t position = 0; ok && position < count; position++) {
         if (!operands[position].tensor.data) {
@@ -43,7 +43,7 @@ static bool write_operands(const char *prefix, const char *marker, const struct 
 }
 
 static bool write_process(const struct exported_process *process, int64_t step, const char *folder,
-                          struct counts *counts) {
+                          struct array_counts *counts) {
     bool ok = true;
     sqlite3_stmt *row = export_query(process, "captured", step);
     while (ok && store_next(process->store, row)) {
@@ -54,7 +54,7 @@ static bool write_process(const struct exported_process *process, int64_t step, 
         const struct call *call = &capture->call;
         char *stem = file_stem(capture->uid);
         char *prefix = format_text("%s/%s", folder, stem);
-        ok = make_folder(folder) &&
+        ok = files_make_folder(folder) &&
              write_operands(prefix, "in", call->inputs, call->input_count, counts) &&
              write_operands(prefix, "", call->outputs, call->output_count, counts);
         free(prefix);
@@ -74,7 +74,7 @@ static char *folder_for(const struct export *export, const struct exported_proce
 }
 
 bool export_npy(const struct export *export) {
-    struct counts counts = {0};
+    struct array_counts counts = {0};
     bool ok = true;
     for (int64_t i = 0; ok && i < export->processes.count; i++) {
         char *folder = folder_for(export, &export->processes.items[i]);

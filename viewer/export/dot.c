@@ -29,10 +29,13 @@ static void write_label(FILE *out, const char *first, const char *second) {
 }
 
 static const char *colour_of(const char *phase) {
-    return strcmp(phase, "forward") == 0     ? "#dbeafe"
-           : strcmp(phase, "backward") == 0  ? "#fee2e2"
-           : strcmp(phase, "optimizer") == 0 ? "#dcfce7"
-                                             : "#f3f4f6";
+    if (strcmp(phase, "forward") == 0) {
+        return "#dbeafe";
+    }
+    if (strcmp(phase, "backward") == 0) {
+        return "#fee2e2";
+    }
+    return strcmp(phase, "optimizer") == 0 ? "#dcfce7" : "#f3f4f6";
 }
 
 static void write_edges(FILE *out, struct store *store, int64_t op) {

@@ -16,7 +16,7 @@
 #include <openssl/md5.h>
 #include <stdlib.h>
 
-struct counts {
+struct line_counts {
     int64_t written, gapped;
 };
 
@@ -97,7 +97,7 @@ static char *gradient_name(const char *names, const char *output) {
 }
 
 static void write_line(const struct export *export, const char *names, const struct operand *output,
-                       const json_t *strides, struct counts *counts) {
+                       const json_t *strides, struct line_counts *counts) {
     int64_t original_strides[TENSOR_MAX_DIMS];
     struct tensor tensor = output->tensor;
     if (tensor.ndim > 0 && (int)json_array_size(strides) == tensor.ndim) {
@@ -125,7 +125,7 @@ static void write_line(const struct export *export, const char *names, const str
 }
 
 static void write_op(const struct export *export, struct store *store, int64_t op,
-                     struct counts *counts) {
+                     struct line_counts *counts) {
     struct capture *capture = capture_read(store, op);
     if (capture && capture->call.layer == LAYER_PADDLE && capture->call.impl) {
         json_t *forms = json_all_rows(store, export_query_op(store, "output strides", op));
@@ -143,7 +143,7 @@ static void write_op(const struct export *export, struct store *store, int64_t o
 
 bool export_paddle_md5(const struct export *export) {
     const struct exported_process *process = &export->processes.items[0];
-    struct counts counts = {0};
+    struct line_counts counts = {0};
     sqlite3_stmt *row = export_query(process, "captured", export->step);
     while (!ferror(export->out) && store_next(process->store, row)) {
         write_op(export, process->store, sqlite3_column_int64(row, 0), &counts);

@@ -3,6 +3,7 @@
 #include "core/embed.h"
 #include "core/error.h"
 #include "viewer/trace/describe.h"
+#include "viewer/util/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -38,8 +39,9 @@ static bool parse_uid(const char *text, struct uid *uid) {
         return false;
     }
     if (*at == '.') {
-        uid->operand = strncmp(at, ".in", 3) == 0 ? "input" : "output";
-        at += uid->operand[0] == 'i' ? 3 : 1;
+        bool is_input = text_starts_with(at, ".in");
+        uid->operand = is_input ? "input" : "output";
+        at += strlen(is_input ? ".in" : ".");
         return parse_number(&at, &uid->position) && !*at;
     }
     return !*at;
@@ -124,8 +126,11 @@ static json_t *find_grad_node(const struct process *process, const struct uid *u
 
 static json_t *find_in_process(const struct process *process, const struct uid *uid) {
     json_t *found = find_op(process, uid);
-    found = found || uid->operand ? found : find_api_call(process, uid);
-    return found || uid->operand ? found : find_grad_node(process, uid);
+    if (found || uid->operand) {
+        return found;
+    }
+    found = find_api_call(process, uid);
+    return found ? found : find_grad_node(process, uid);
 }
 
 /* Workers are searched only if no other process has the uid. */
@@ -144,7 +149,9 @@ static json_t *find_once(const struct process_list *process_list, const struct u
                 json_decref(found);
                 return NULL;
             }
-            found = here ? here : found;
+            if (here) {
+                found = here;
+            }
         }
     }
     if (!found && run_ok(process_list->run)) {
@@ -154,7 +161,7 @@ static json_t *find_once(const struct process_list *process_list, const struct u
     return found;
 }
 
-json_t *look_up_uid(const struct process_list *process_list, const char *text) {
+json_t *show_look_up_uid(const struct process_list *process_list, const char *text) {
     struct uid uid = {.text = text};
     bool ok =
         parse_uid(text, &uid) ||

@@ -15,26 +15,26 @@ EMBED(nan_sql, "store/queries/nan.sql");
 
 enum { CACHE_BITS = 14, SCALAR_BYTES = 8, NONE = -1, MAX_PATH = 10000 };
 
-/* An op whose result is not finite. `from` and `root` are indices of carriers. */
-struct carrier {
+/* An op whose result is not finite. `from` and `root` are indices of such ops. */
+struct nonfinite_op {
     int64_t op_id, step, start_ns;
     int64_t from, root;
     int64_t outside_id; /* the tensor that brought it, if no traced op made that */
     bool from_mask, collective;
 };
 
-struct hunt {
+struct search {
     const struct process *process;
-    ARRAY(struct carrier) carriers; /* by op */
+    ARRAY(struct nonfinite_op) ops; /* by op */
     ARRAY(int64_t) differentiated;
-    int64_t end; /* the carrier at which the path ends */
+    int64_t end; /* the op at which the path ends */
     const char *reaches;
     int64_t masks;
     int64_t unhashed; /* outputs that could not be searched */
 };
 
 /* What an op's inputs hold. */
-struct supply {
+struct input_state {
     int64_t from, root, outside_id;
     bool from_nan, masked, masked_in_bulk;
 };
@@ -59,120 +59,135 @@ static bool looks_like_mask(const struct traced_tensor *value) {
     return value->summary.nan_count == 0 && !(value->summary.min < value->summary.max);
 }
 
-static void weigh(const struct hunt *hunt, const struct traced_tensor *value,
-                  struct supply *supply) {
+static void add_input(const struct search *search, const struct traced_tensor *value,
+                      struct input_state *inputs) {
     if (is_finite(value)) {
         return;
     }
     bool has_nan = value->summary.nan_count > 0;
     bool outside = value->kind != TENSOR_OUTPUT;
-    const struct carrier *carrier = outside ? NULL
-                                            : find_by_id(value->op_id, hunt->carriers.items,
-                                                         hunt->carriers.count, sizeof *carrier);
-    int64_t from = carrier ? carrier - hunt->carriers.items : NONE;
+    const struct nonfinite_op *producer =
+        outside ? NULL
+                : find_by_id(value->op_id, search->ops.items, search->ops.count, sizeof *producer);
+    int64_t from = producer ? producer - search->ops.items : NONE;
     if (outside ? looks_like_mask(value) : from == NONE) {
-        supply->masked = true;
-        supply->masked_in_bulk |= value->form.bytes > SCALAR_BYTES;
-    } else if ((supply->from == NONE && !supply->outside_id) || has_nan > supply->from_nan) {
-        supply->from = from;
-        supply->root = carrier ? carrier->root : NONE;
-        supply->outside_id = outside ? value->id : 0;
-        supply->from_nan = has_nan;
+        inputs->masked = true;
+        if (value->form.bytes > SCALAR_BYTES) {
+            inputs->masked_in_bulk = true;
+        }
+    } else if ((inputs->from == NONE && !inputs->outside_id) || (has_nan && !inputs->from_nan)) {
+        inputs->from = from;
+        inputs->root = producer ? producer->root : NONE;
+        inputs->outside_id = outside ? value->id : 0;
+        inputs->from_nan = has_nan;
     }
 }
 
-static struct supply weigh_inputs(const struct hunt *hunt, const struct traced_op *op) {
-    struct supply supply = {.from = NONE};
+static struct input_state examine_inputs(const struct search *search, const struct traced_op *op) {
+    struct input_state inputs = {.from = NONE};
     for (int64_t i = 0; i < op->input_count; i++) {
         const struct traced_input *input = &op->inputs[i];
         const struct traced_tensor *exact = input_exact_value(input);
-        for (int64_t j = 0; (!exact || !is_finite(exact)) && j <= input->source_count; j++) {
-            weigh(hunt, j == 0 ? input->tensor : input->sources[j - 1], &supply);
+        if (exact && is_finite(exact)) {
+            continue;
+        }
+        add_input(search, input->tensor, &inputs);
+        for (int64_t j = 0; j < input->source_count; j++) {
+            add_input(search, input->sources[j], &inputs);
         }
     }
-    return supply;
+    return inputs;
 }
 
 static bool asks_for_infinity(struct store *store, int64_t op_id) {
     return store_has_row(store, store_query(store, nan_sql, "asks_for_infinity", "i", op_id));
 }
 
-static void follow(struct hunt *hunt, const struct traced_op *op) {
-    bool spoilt = false;
+static void follow(struct search *search, const struct traced_op *op) {
+    if (traced_op_is_inner(op)) {
+        return;
+    }
+    bool has_nonfinite = false;
     bool has_nan = false;
     for (int64_t i = 0; i < op->output_count; i++) {
-        spoilt |= !is_finite(op->outputs[i]);
-        has_nan |= op->outputs[i]->summary.nan_count > 0;
-        hunt->unhashed += !op->outputs[i]->hashed && !traced_op_is_inner(op);
+        const struct traced_tensor *output = op->outputs[i];
+        if (!is_finite(output)) {
+            has_nonfinite = true;
+        }
+        if (output->summary.nan_count > 0) {
+            has_nan = true;
+        }
+        if (!output->hashed) {
+            search->unhashed++;
+        }
     }
-    if (!spoilt || traced_op_is_inner(op)) {
+    if (!has_nonfinite) {
         return;
     }
-    struct supply supply = weigh_inputs(hunt, op);
-    bool is_loss =
-        op->outputs[0]->form.bytes <= SCALAR_BYTES &&
-        find_by_id(op->id, hunt->differentiated.items, hunt->differentiated.count, sizeof(int64_t));
-    if (supply.from == NONE && !supply.outside_id && !has_nan &&
-        !(is_loss && supply.masked_in_bulk) &&
-        (supply.masked || asks_for_infinity(hunt->process->store, op->id))) {
-        hunt->masks++;
+    struct input_state inputs = examine_inputs(search, op);
+    bool is_loss = op->outputs[0]->form.bytes <= SCALAR_BYTES &&
+                   find_by_id(op->id, search->differentiated.items, search->differentiated.count,
+                              sizeof(int64_t));
+    if (inputs.from == NONE && !inputs.outside_id && !has_nan &&
+        !(is_loss && inputs.masked_in_bulk) &&
+        (inputs.masked || asks_for_infinity(search->process->store, op->id))) {
+        search->masks++;
         return;
     }
-    int64_t index = hunt->carriers.count;
-    int64_t root = supply.from == NONE ? index : supply.root;
-    *APPEND(hunt->carriers) = (struct carrier){.op_id = op->id,
-                                               .step = op->step,
-                                               .start_ns = op->start_ns,
-                                               .from = supply.from,
-                                               .root = root,
-                                               .outside_id = supply.outside_id,
-                                               .from_mask = supply.masked,
-                                               .collective = op->traits & OP_COLLECTIVE};
+    int64_t index = search->ops.count;
+    int64_t root = inputs.from == NONE ? index : inputs.root;
+    *APPEND(search->ops) = (struct nonfinite_op){.op_id = op->id,
+                                                 .step = op->step,
+                                                 .start_ns = op->start_ns,
+                                                 .from = inputs.from,
+                                                 .root = root,
+                                                 .outside_id = inputs.outside_id,
+                                                 .from_mask = inputs.masked,
+                                                 .collective = op->traits & OP_COLLECTIVE};
     if (op->site.phase == PHASE_OPTIMIZER || (is_loss && op->site.phase != PHASE_BACKWARD)) {
-        hunt->reaches = is_loss ? "loss" : "weights";
-        hunt->end = index;
-    } else if (!hunt->reaches && root == 0 && op->step == hunt->carriers.items[0].step) {
-        hunt->end = index;
+        search->reaches = is_loss ? "loss" : "weights";
+        search->end = index;
+    } else if (!search->reaches && root == 0 && op->step == search->ops.items[0].step) {
+        search->end = index;
     }
 }
 
-static void run_hunt(struct hunt *hunt) {
-    const struct process *process = hunt->process;
+static void run_search(struct search *search) {
+    const struct process *process = search->process;
     sqlite3_stmt *row = store_query(process->store, nan_sql, "differentiated", "ii",
                                     process->first_id, process->end_id);
     while (store_next(process->store, row)) {
-        *APPEND(hunt->differentiated) = sqlite3_column_int64(row, 0);
+        *APPEND(search->differentiated) = sqlite3_column_int64(row, 0);
     }
     struct reader *reader =
         reader_open(process->store, process->first_id, process->end_id, CACHE_BITS);
     for (struct traced_op *op = NULL; (op = reader_next(reader)); traced_op_free(op)) {
         bool updates = op->site.phase == PHASE_BACKWARD || op->site.phase == PHASE_OPTIMIZER;
-        if (hunt->reaches && (updates || op->step > hunt->carriers.items[hunt->end].step)) {
+        if (search->reaches && (updates || op->step > search->ops.items[search->end].step)) {
             traced_op_free(op);
             break;
         }
-        follow(hunt, op);
+        follow(search, op);
         progress_show("searching", op->id - process->first_id, process->end_id - process->first_id);
     }
     progress_end();
     reader_close(reader);
-    free(hunt->differentiated.items);
+    free(search->differentiated.items);
 }
 
-static const struct carrier *source_of(const struct hunt *hunt) {
-    return hunt->carriers.count > 0 ? &hunt->carriers.items[hunt->carriers.items[hunt->end].root]
-                                    : NULL;
+static const struct nonfinite_op *source_of(const struct search *search) {
+    return search->ops.count > 0 ? &search->ops.items[search->ops.items[search->end].root] : NULL;
 }
 
 /* Harm counts most. A collective only brings what another rank made. */
-static bool is_better(const struct hunt *hunt, const struct hunt *best) {
-    const struct carrier *a = source_of(hunt);
-    const struct carrier *b = source_of(best);
+static bool is_better(const struct search *search, const struct search *best) {
+    const struct nonfinite_op *a = source_of(search);
+    const struct nonfinite_op *b = source_of(best);
     if (!a || !b) {
         return a != NULL;
     }
-    if (!hunt->reaches != !best->reaches) {
-        return hunt->reaches != NULL;
+    if (!search->reaches != !best->reaches) {
+        return search->reaches != NULL;
     }
     if (a->step != b->step) {
         return a->step < b->step;
@@ -180,43 +195,53 @@ static bool is_better(const struct hunt *hunt, const struct hunt *best) {
     return a->collective != b->collective ? b->collective : a->start_ns < b->start_ns;
 }
 
-static void explain_hunt(json_t *document, const struct process_list *process_list,
-                         const struct hunt *hunt) {
-    const struct carrier *source = source_of(hunt);
-    struct store *store = hunt->process->store;
+static const char *origin_name(const struct nonfinite_op *source) {
+    if (source->outside_id) {
+        return "outside";
+    }
+    return source->from_mask ? "mask" : "op";
+}
+
+static void explain_search(json_t *document, const struct process_list *process_list,
+                           const struct search *search) {
+    const struct nonfinite_op *source = source_of(search);
+    struct store *store = search->process->store;
     json_t *path = member(document, "path");
-    for (int64_t i = hunt->end; i != NONE && json_array_size(path) < MAX_PATH;
-         i = hunt->carriers.items[i].from) {
-        json_array_insert_new(path, 0, describe_op(store, hunt->carriers.items[i].op_id));
+    for (int64_t i = search->end; i != NONE && json_array_size(path) < MAX_PATH;
+         i = search->ops.items[i].from) {
+        json_array_insert_new(path, 0, describe_op(store, search->ops.items[i].op_id));
     }
     int64_t harmless = 0;
-    for (const struct carrier *earlier = hunt->carriers.items; earlier < source; earlier++) {
-        harmless += earlier->from == NONE;
+    for (const struct nonfinite_op *earlier = search->ops.items; earlier < source; earlier++) {
+        if (earlier->from == NONE) {
+            harmless++;
+        }
     }
     json_t *op = describe_op_fully(store, source->op_id);
-    json_array_append_new(member(document, "next"), advise_on_op("To see the op alone:", "show",
-                                                                 process_list, hunt->process, op));
+    json_array_append_new(
+        member(document, "next"),
+        advise_on_op("To see the op alone:", "show", process_list, search->process, op));
     json_object_update_new(document, json_pack("{so ss ss? so sI}", "first", op, "origin",
-                                               source->outside_id  ? "outside"
-                                               : source->from_mask ? "mask"
-                                                                   : "op",
-                                               "reaches", hunt->reaches, "tensor",
-                                               describe_tensor(store, source->outside_id),
+                                               origin_name(source), "reaches", search->reaches,
+                                               "tensor", describe_tensor(store, source->outside_id),
                                                "earlier_harmless", (json_int_t)harmless));
 }
 
 json_t *trace_nan(const struct process_list *process_list) {
-    struct hunt best = {0};
+    struct search best = {0};
     int64_t masks = 0;
     int64_t unhashed = 0;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
-        struct hunt hunt = {.process = &process_list->processes.items[i]};
-        run_hunt(&hunt);
-        masks += hunt.masks;
-        unhashed += hunt.unhashed;
-        bool better = is_better(&hunt, &best);
-        free(better ? best.carriers.items : hunt.carriers.items);
-        best = better ? hunt : best;
+        struct search search = {.process = &process_list->processes.items[i]};
+        run_search(&search);
+        masks += search.masks;
+        unhashed += search.unhashed;
+        if (is_better(&search, &best)) {
+            free(best.ops.items);
+            best = search;
+        } else {
+            free(search.ops.items);
+        }
     }
     json_t *document =
         json_pack("{ss sn sn sn sn s[] si sI sI s[] s[]}", "kind", "nan", "first", "origin",
@@ -224,8 +249,8 @@ json_t *trace_nan(const struct process_list *process_list) {
                   "unhashed", (json_int_t)unhashed, "incomplete", "next");
     add_gaps(member(document, "incomplete"), process_list, "the run");
     if (source_of(&best)) {
-        explain_hunt(document, process_list, &best);
+        explain_search(document, process_list, &best);
     }
-    free(best.carriers.items);
+    free(best.ops.items);
     return document;
 }

@@ -6,10 +6,10 @@
 #include "viewer/trace/process_list.h"
 #include "viewer/util/json.h"
 
-/* Each looks only at the processes of `roster`, which may be a part of its run's. */
+/* Each looks only at the processes of `process_list`, which may be a part of its run's. */
 json_t *summarise_run(const struct process_list *process_list);
 /* An op, a tensor, an API call or a grad node. */
-json_t *look_up_uid(const struct process_list *process_list, const char *text);
+json_t *show_look_up_uid(const struct process_list *process_list, const char *text);
 /* Where the NaN or infinity that harmed the run was made, and its way to the loss. */
 json_t *trace_nan(const struct process_list *process_list);
 

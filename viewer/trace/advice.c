@@ -27,7 +27,9 @@ static char *process_options(const struct process_list *process_list,
     bool alone_in_rank = true;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
         const struct process *other = &process_list->processes.items[i];
-        alone_in_rank &= other == process || other->rank != process->rank;
+        if (other != process && other->rank == process->rank) {
+            alone_in_rank = false;
+        }
     }
     if (process_list->processes.count == 1 && process->rank == NO_RANK && !process->is_worker) {
         return copy_text("");

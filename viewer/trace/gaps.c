@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(limits_sql, "store/queries/gaps.sql");
+EMBED(gaps_sql, "store/queries/gaps.sql");
 
 enum { MAX_SENTENCE = 4096 };
 
@@ -57,7 +57,7 @@ void add_sentence(json_t *sentences, const char *format, ...) {
     va_end(arguments);
     json_t *sentence = json_from_text(text);
     bool known = false;
-    FOR_ITEMS(other, sentences) { known |= json_equal(other, sentence); }
+    FOR_ITEMS(other, sentences) { known = known || json_equal(other, sentence); }
     if (!known) {
         json_array_append(sentences, sentence);
     }
@@ -85,7 +85,7 @@ static bool add_bad_ending(json_t *gaps, const struct process *process, const ch
 }
 
 static void add_bad_roots(json_t *gaps, struct store *store, const char *name) {
-    sqlite3_stmt *row = store_query(store, limits_sql, "unfinished_roots", "");
+    sqlite3_stmt *row = store_query(store, gaps_sql, "unfinished_roots", "");
     while (store_next(store, row)) {
         if (column_text(row, 0)) {
             add_sentence(gaps, "%s's command died of signal %d", name, sqlite3_column_int(row, 1));
@@ -98,14 +98,16 @@ static void add_bad_roots(json_t *gaps, struct store *store, const char *name) {
 void add_gaps(json_t *gaps, const struct process_list *process_list, const char *name) {
     bool ended_badly = false;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
-        ended_badly |= add_bad_ending(gaps, &process_list->processes.items[i], name);
+        if (add_bad_ending(gaps, &process_list->processes.items[i], name)) {
+            ended_badly = true;
+        }
     }
     for (int64_t i = 0; i < process_list->run->stores.count; i++) {
         struct store *store = process_list->run->stores.items[i];
         if (!ended_badly) {
             add_bad_roots(gaps, store, name);
         }
-        sqlite3_stmt *row = store_query(store, limits_sql, "losses", "");
+        sqlite3_stmt *row = store_query(store, gaps_sql, "losses", "");
         while (store_next(store, row)) {
             const char *message = column_text(row, 2);
             add_sentence(gaps, "%s has a notice (%s, count %lld): %s", name, column_text(row, 0),
@@ -123,11 +125,11 @@ void add_caveats(json_t *caveats, const struct process_list *process_list) {
                                   "equal may differ a little.");
         }
         free(precision);
-        if (store_has_row(store, store_query(store, limits_sql, "opaque", ""))) {
+        if (store_has_row(store, store_query(store, gaps_sql, "opaque", ""))) {
             add_sentence(caveats, "The job ran compiled code. Its values were compared only where "
                                   "traced ops read them.");
         }
-        if (store_has_row(store, store_query(store, limits_sql, "unlisted_launches", ""))) {
+        if (store_has_row(store, store_query(store, gaps_sql, "unlisted_launches", ""))) {
             add_sentence(caveats,
                          "CUDA launches were not traced, so a kernel that the job launched "
                          "itself was not seen.");

@@ -1,6 +1,7 @@
 #include "viewer/trace/process_list.h"
 
 #include "core/embed.h"
+#include "viewer/util/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -52,12 +53,17 @@ static int64_t traced_ancestor(const struct family *family, int64_t parent_id) {
 
 /* Takes `stem`, and adds the ordinal among the roles that begin with it. */
 static char *numbered_role(const struct process_list *process_list, char *stem, bool is_worker) {
-    size_t length = strlen(stem);
     int64_t number = 1;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
         const char *role = process_list->processes.items[i].role;
-        number += strncmp(role, stem, length) == 0 &&
-                  (!role[length] || (role[length] == ' ' && !strchr(role + length, ',')));
+        if (!text_starts_with(role, stem)) {
+            continue;
+        }
+        /* "rank 1 #2" counts for "rank 1", but "rank 10" and "rank 1 #2, worker 1" do not. */
+        const char *rest = role + strlen(stem);
+        if (!*rest || (*rest == ' ' && !strchr(rest, ','))) {
+            number++;
+        }
     }
     if (number == 1 && !is_worker) {
         return stem;
@@ -71,9 +77,14 @@ static void add_process(struct process_list *process_list, struct process proces
                         int64_t ancestor) {
     const struct process *parent = ancestor < 0 ? NULL : &process_list->processes.items[ancestor];
     process.is_worker = ancestor >= 0 && (process.rank == NO_RANK || process.rank == parent->rank);
-    char *stem = process.is_worker         ? format_text("%s, worker", parent->role)
-                 : process.rank == NO_RANK ? copy_text("main")
-                                           : format_text("rank %" PRId64, process.rank);
+    char *stem = NULL;
+    if (process.is_worker) {
+        stem = format_text("%s, worker", parent->role);
+    } else if (process.rank == NO_RANK) {
+        stem = copy_text("main");
+    } else {
+        stem = format_text("rank %" PRId64, process.rank);
+    }
     process.is_namesake = process_list_find(process_list, stem) != NULL;
     process.role = numbered_role(process_list, stem, process.is_worker);
     *APPEND(process_list->processes) = process;

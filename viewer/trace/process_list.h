@@ -27,7 +27,7 @@ struct process_list {
     ARRAY(struct process) processes; /* by file, then in the order in which they started */
 };
 
-/* Returns run_ok. Free the roster either way. */
+/* Returns run_ok. Free the list either way. */
 bool process_list_read(const struct run *run, struct process_list *process_list);
 void process_list_free(struct process_list *process_list);
 /* NULL if no process has that role. */

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-char *element_name(const struct operand *output, int64_t scalar) {
+char *check_json_element_name(const struct operand *output, int64_t scalar) {
     const struct tensor *tensor = &output->tensor;
     bool is_complex = dtype_kind(tensor->dtype) == KIND_COMPLEX;
     int64_t element = is_complex ? scalar / 2 : scalar;
@@ -19,10 +19,11 @@ char *element_name(const struct operand *output, int64_t scalar) {
                        element / tensor_stride(tensor, dim) % tensor->shape[dim],
                        dim + 1 == tensor->ndim ? "]" : "");
     }
-    return format_text("%s%s%s", output->name, indices,
-                       !is_complex  ? ""
-                       : scalar % 2 ? ".imag"
-                                    : ".real");
+    const char *part = "";
+    if (is_complex) {
+        part = scalar % 2 ? ".imag" : ".real";
+    }
+    return format_text("%s%s%s", output->name, indices, part);
 }
 
 static json_t *map_json(const struct error_map *map) {
@@ -38,7 +39,7 @@ static json_t *map_json(const struct error_map *map) {
 
 static void add_worst(json_t *outcome, const struct call *call, const struct check *check) {
     const struct finding *worst = &check->worst;
-    char *element = element_name(&call->outputs[worst->output], worst->scalar);
+    char *element = check_json_element_name(&call->outputs[worst->output], worst->scalar);
     json_object_set_new(outcome, "element", json_from_text(element));
     json_object_set_new(outcome, "got", json_from_double(worst->got));
     json_object_set_new(outcome, "expected", json_from_double(worst->right));
@@ -57,7 +58,7 @@ static void add_worst(json_t *outcome, const struct call *call, const struct che
     free(element);
 }
 
-json_t *outcome_of(const struct call *call, const struct check *check) {
+json_t *check_json_outcome(const struct call *call, const struct check *check) {
     json_t *outcome = json_pack("{ss}", "verdict", check_verdict_name(check->verdict));
     if (check->verdict == CHECK_UNSUPPORTED) {
         json_object_set_new(outcome, "detail", json_from_text(check->reason));

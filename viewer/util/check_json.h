@@ -7,8 +7,8 @@
 #include <jansson.h>
 
 /* A new reference. */
-json_t *outcome_of(const struct call *call, const struct check *check);
+json_t *check_json_outcome(const struct call *call, const struct check *check);
 /* "result0[0,1,3,4]", with ".real" or ".imag" after a complex one. The caller frees it. */
-char *element_name(const struct operand *output, int64_t scalar);
+char *check_json_element_name(const struct operand *output, int64_t scalar);
 
 #endif

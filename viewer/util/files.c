@@ -23,7 +23,12 @@ bool is_database(const char *path) {
     return matches;
 }
 
-bool make_folder(const char *folder) {
+const char *files_temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+bool files_make_folder(const char *folder) {
     char *path = format_text("%s/", folder);
     bool ok = true;
     for (char *slash = strchr(path + 1, '/'); ok && slash; slash = strchr(slash + 1, '/')) {
@@ -44,17 +49,17 @@ static bool cannot_write(const char *path) {
 bool write_whole_file(const char *path, bool (*write)(FILE *out, void *context), void *context) {
     struct stat status;
     bool in_place = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    char *draft = in_place ? copy_text(path) : format_text("%s.%d.part", path, (int)getpid());
-    FILE *out = fopen(draft, in_place ? "we" : "wxe");
+    char *temporary = in_place ? copy_text(path) : format_text("%s.%d.part", path, (int)getpid());
+    FILE *out = fopen(temporary, in_place ? "we" : "wxe");
     bool ok = out ? write(out, context) : cannot_write(path);
     if (out) {
         bool written = !ferror(out);
         written = fclose(out) == 0 && written;
-        ok = ok && ((written && (in_place || rename(draft, path) == 0)) || cannot_write(path));
+        ok = ok && ((written && (in_place || rename(temporary, path) == 0)) || cannot_write(path));
         if (!ok && !in_place) {
-            unlink(draft);
+            unlink(temporary);
         }
     }
-    free(draft);
+    free(temporary);
     return ok;
 }

@@ -8,11 +8,14 @@
 /* Whether `path` is a SQLite file: perhaps a trace, which no output may replace. */
 bool is_database(const char *path);
 
+/* TMPDIR, or the system's own. */
+const char *files_temporary_folder(void);
+
 /* These are false after a report, which `write` makes for itself. */
 
 /* Creates the folder, and any above it that are missing. */
-bool make_folder(const char *folder);
-/* An ordinary file is written beside its place and moved there, so a failure spoils nothing. */
+bool files_make_folder(const char *folder);
+/* An ordinary file is written under another name and then renamed, so a failure damages nothing. */
 bool write_whole_file(const char *path, bool (*write)(FILE *out, void *context), void *context);
 
 #endif

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-char *installed_library(const char *name) {
+char *install_find_library(const char *name) {
     static const char *const folders[] = {"../lib", BINDIR_TO_LIBDIR};
     char *program = realpath("/proc/self/exe", NULL);
     if (!program) {

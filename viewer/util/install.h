@@ -5,6 +5,6 @@
 
 /* The absolute path of a file in the folder of libraries, such as "libopsum.so" or
  * "opsum/build-adapter". NULL after a report. The caller frees it. */
-char *installed_library(const char *name);
+char *install_find_library(const char *name);
 
 #endif

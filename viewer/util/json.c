@@ -23,7 +23,10 @@ json_t *json_from_double(double value) {
     if (isfinite(value)) {
         return json_real(value);
     }
-    return json_string(isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+    if (isnan(value)) {
+        return json_string("nan");
+    }
+    return json_string(value > 0 ? "inf" : "-inf");
 }
 
 static json_t *parse_column(const char *text) {

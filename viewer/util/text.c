@@ -12,7 +12,7 @@ bool text_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-int printable_length(const char *text) {
+int text_printable_length(const char *text) {
     const unsigned char *at = (const unsigned char *)text;
     int length = utf8_length(text);
     bool control = at[0] < ' ' || at[0] == 0x7F || (length == 2 && at[0] == 0xC2 && at[1] < 0xA0);
@@ -31,7 +31,7 @@ char *shell_word(const char *text) {
     char *word = allocate((int64_t)strlen(text) * 9 + 3, 1);
     char *end = stpcpy(word, "'");
     while (*text) {
-        int length = printable_length(text);
+        int length = text_printable_length(text);
         if (length == 0) {
             end += sprintf(end, "'$'\\%03o''", (unsigned char)*text++);
         } else {
@@ -65,7 +65,7 @@ struct short_text size_text(int64_t bytes) {
         size /= 1024;
     }
     struct short_text result;
-    snprintf(result.text, sizeof result.text, "%.*f %s", unit > 0, size, units[unit]);
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit > 0 ? 1 : 0, size, units[unit]);
     return result;
 }
 

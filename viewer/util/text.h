@@ -8,7 +8,7 @@
 bool text_starts_with(const char *text, const char *prefix);
 
 /* The length of the character at `text`, or 0 for a control, a direction override or a bad byte. */
-int printable_length(const char *text);
+int text_printable_length(const char *text);
 
 /* One word for a shell. Control characters are written as $'\ooo', so they survive printing.
  * The caller frees it. */

@@ -97,7 +97,7 @@ static json_t *check_again(const struct capture *capture) {
     check_call(&capture->call,
                &(struct check_options){.every_element = true, .ran_on_gpu = capture->ran_on_gpu},
                &check);
-    json_t *outcome = outcome_of(&capture->call, &check);
+    json_t *outcome = check_json_outcome(&capture->call, &check);
     json_object_del(outcome, "map");
     if (check.verdict == CHECK_FAIL) {
         json_object_set_new(outcome, "output", json_integer(check.worst.output));
@@ -126,7 +126,7 @@ bool bundle_write(const char *folder, const struct process *process, int64_t op_
                   const struct capture *capture) {
     const struct call *call = &capture->call;
     json_t *op = describe_for_report(process, op_id);
-    bool ok = store_ok(process->store) && make_folder(folder) && is_empty(folder) &&
+    bool ok = store_ok(process->store) && files_make_folder(folder) && is_empty(folder) &&
               write_operands(folder, op, "inputs", "input", call->inputs, call->input_count) &&
               write_operands(folder, op, "outputs", "output", call->outputs, call->output_count);
     if (ok) {

@@ -9,6 +9,6 @@
 struct backend;
 
 /* The document of `verify --json`, as a new reference, or NULL after a report. */
-json_t *survey_checks(const struct process_list *process_list, const struct backend *backend);
+json_t *check_summary_make(const struct process_list *process_list, const struct backend *backend);
 
 #endif

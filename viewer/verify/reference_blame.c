@@ -41,16 +41,22 @@ static bool same_inputs(const struct call *a, const struct call *b) {
 }
 
 /* The scalars that lie furthest apart, as probes for each run's check. */
-struct shortlist {
+struct largest_differences {
     struct finding probes[2][RULING_ELEMENTS];
     double distances[RULING_ELEMENTS];
     int count;
 };
 
-static void consider(struct shortlist *list, const struct finding pair[2]) {
+static void insert_if_among_largest(struct largest_differences *list,
+                                    const struct finding pair[2]) {
     double distance = fabs(pair[0].got - pair[1].got);
-    distance = isnan(distance) ? INFINITY : distance;
-    int place = list->count < RULING_ELEMENTS ? list->count++ : RULING_ELEMENTS;
+    if (isnan(distance)) {
+        distance = INFINITY;
+    }
+    int place = list->count;
+    if (list->count < RULING_ELEMENTS) {
+        list->count++;
+    }
     for (; place > 0 && list->distances[place - 1] < distance; place--) {
         if (place < RULING_ELEMENTS) {
             list->distances[place] = list->distances[place - 1];
@@ -79,7 +85,7 @@ static bool differs(const struct tensor *a, const struct tensor *b, int64_t scal
 }
 
 static void compare_output(const struct call *const calls[2], int64_t in_a, int64_t in_b,
-                           struct shortlist *list, struct ruling *ruling) {
+                           struct largest_differences *list, struct ruling *ruling) {
     const struct tensor *a = &calls[0]->outputs[in_a].tensor;
     const struct tensor *b = &calls[1]->outputs[in_b].tensor;
     int64_t scalars = tensor_count(a) * (dtype_kind(a->dtype) == KIND_COMPLEX ? 2 : 1);
@@ -87,15 +93,15 @@ static void compare_output(const struct call *const calls[2], int64_t in_a, int6
     for (int64_t i = 0; i < scalars; i++) {
         if (differs(a, b, i)) {
             ruling->differing++;
-            consider(list,
-                     (struct finding[2]){
-                         {in_a, i, element_load(a->dtype, a->data, i), NAN, NAN, NAN, false},
-                         {in_b, i, element_load(b->dtype, b->data, i), NAN, NAN, NAN, false}});
+            insert_if_among_largest(
+                list, (struct finding[2]){
+                          {in_a, i, element_load(a->dtype, a->data, i), NAN, NAN, NAN, false},
+                          {in_b, i, element_load(b->dtype, b->data, i), NAN, NAN, NAN, false}});
         }
     }
 }
 
-static void compare_outputs(const struct call *const calls[2], struct shortlist *list,
+static void compare_outputs(const struct call *const calls[2], struct largest_differences *list,
                             struct ruling *ruling) {
     for (int64_t i = 0; i < calls[0]->output_count; i++) {
         for (int64_t k = 0; k < calls[1]->output_count; k++) {
@@ -118,9 +124,9 @@ static enum blame blame_of(const struct check checks[2]) {
     return checks[1].verdict == CHECK_FAIL ? BLAME_B : BLAME_NEITHER;
 }
 
-static void rule(struct capture *const captures[2], struct ruling *ruling) {
+static void assign_blame(struct capture *const captures[2], struct ruling *ruling) {
     const struct call *const calls[2] = {&captures[0]->call, &captures[1]->call};
-    struct shortlist list = {0};
+    struct largest_differences list = {0};
     *ruling = (struct ruling){.same_inputs = same_inputs(calls[0], calls[1])};
     compare_outputs(calls, &list, ruling);
     for (int run = 0; run < 2; run++) {
@@ -134,8 +140,8 @@ static void rule(struct capture *const captures[2], struct ruling *ruling) {
     ruling->count = list.count;
     for (int i = 0; i < list.count; i++) {
         struct differing_element *element = &ruling->elements[i];
-        char *name =
-            element_name(&calls[0]->outputs[list.probes[0][i].output], list.probes[0][i].scalar);
+        char *name = check_json_element_name(&calls[0]->outputs[list.probes[0][i].output],
+                                             list.probes[0][i].scalar);
         snprintf(element->element, sizeof element->element, "%s", name);
         free(name);
         for (int run = 0; run < 2; run++) {
@@ -155,7 +161,7 @@ bool arbitrate(struct store *a, int64_t a_op_id, struct store *b, int64_t b_op_i
     captures[1] = captures[0] ? capture_read(b, b_op_id) : NULL;
     bool both_kept = captures[1] != NULL;
     if (both_kept) {
-        rule(captures, ruling);
+        assign_blame(captures, ruling);
     }
     capture_free(captures[0]);
     capture_free(captures[1]);

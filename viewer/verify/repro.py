@@ -115,7 +115,7 @@ def main() -> int:
     right, bound = float(check["expected"]), float(check["bound"])
     good = np.isclose(got, right, rtol=0, atol=bound, equal_nan=True)
     print(
-        f"{check['element']} is {got:.9g}; in float64 it is {right:.9g}, give or take {bound:.3g}"
+        f"{check['element']} is {got:.9g}; in float64 it is {right:.9g}, plus or minus {bound:.3g}"
     )
     print("RIGHT" if good else "WRONG")
     return int(not good)

@@ -35,24 +35,24 @@ static void free_call(struct partial_call *call) {
     free(call);
 }
 
-void assembly_free(struct assembly *assembly) {
-    for (int64_t i = 0; i < assembly->calls.count; i++) {
-        free_call(assembly->calls.items[i]);
+void capture_assembler_free(struct capture_assembler *assembler) {
+    for (int64_t i = 0; i < assembler->calls.count; i++) {
+        free_call(assembler->calls.items[i]);
     }
-    free(assembly->calls.items);
-    *assembly = (struct assembly){0};
+    free(assembler->calls.items);
+    *assembler = (struct capture_assembler){0};
 }
 
-static struct partial_call **find_call(const struct assembly *assembly, int64_t op) {
-    for (int64_t i = 0; i < assembly->calls.count; i++) {
-        if (assembly->calls.items[i]->head.op == op) {
-            return &assembly->calls.items[i];
+static struct partial_call **find_call(const struct capture_assembler *assembler, int64_t op) {
+    for (int64_t i = 0; i < assembler->calls.count; i++) {
+        if (assembler->calls.items[i]->head.op == op) {
+            return &assembler->calls.items[i];
         }
     }
     return NULL;
 }
 
-static void begin_call(struct assembly *assembly, struct cursor *body) {
+static void begin_call(struct capture_assembler *assembler, struct cursor *body) {
     const struct capture_record *head = cursor_take(body, sizeof *head);
     const char *name = cursor_text(body);
     const char *attrs = cursor_text(body);
@@ -67,16 +67,16 @@ static void begin_call(struct assembly *assembly, struct cursor *body) {
                                       .attrs = copy_text(attrs ? attrs : "{}"),
                                       .impl = copy_text(impl),
                                       .missing = copy_text(missing)};
-        *APPEND(assembly->calls) = call;
+        *APPEND(assembler->calls) = call;
     }
 }
 
-static void add_operand(const struct assembly *assembly, struct cursor *body) {
+static void add_operand(const struct capture_assembler *assembler, struct cursor *body) {
     const struct operand_record *record = cursor_take(body, sizeof *record);
     const int64_t *shape = cursor_shape(body, record ? record->ndim : 0);
     const char *name = cursor_text(body);
     body->bad = body->bad || !record || (unsigned)record->dtype > DTYPE_UNKNOWN;
-    struct partial_call **call = body->bad ? NULL : find_call(assembly, record->op);
+    struct partial_call **call = body->bad ? NULL : find_call(assembler, record->op);
     if (call) {
         struct partial_operand *operand = APPEND((*call)->operands);
         operand->is_output = record->is_output;
@@ -94,21 +94,27 @@ static char *allocate_data(int64_t size) {
     return size <= available / 4 ? malloc((size_t)size) : NULL;
 }
 
-static void add_data(const struct assembly *assembly, struct cursor *body) {
+static void add_data(const struct capture_assembler *assembler, struct cursor *body) {
     const struct data_record *record = cursor_take(body, sizeof *record);
-    struct partial_call **found = record ? find_call(assembly, record->op) : NULL;
+    struct partial_call **found = record ? find_call(assembler, record->op) : NULL;
     struct partial_call *call = found ? *found : NULL;
     if (!call || !call->operands.count || call->missing || !body->left) {
         return;
     }
     struct partial_operand *operand = &call->operands.items[call->operands.count - 1];
     body->bad = (int64_t)body->left > operand->size - operand->filled;
-    if (!body->bad && !operand->data && !(operand->data = allocate_data(operand->size))) {
-        call->missing = copy_text("a tensor was too large for the writer's memory");
-    } else if (!body->bad) {
-        memcpy(operand->data + operand->filled, body->at, body->left);
-        operand->filled += (int64_t)body->left;
+    if (body->bad) {
+        return;
     }
+    if (!operand->data) {
+        operand->data = allocate_data(operand->size);
+    }
+    if (!operand->data) {
+        call->missing = copy_text("a tensor was too large for the writer's memory");
+        return;
+    }
+    memcpy(operand->data + operand->filled, body->at, body->left);
+    operand->filled += (int64_t)body->left;
 }
 
 static int64_t list_operands(const struct partial_call *call, bool outputs, struct operand *list) {
@@ -129,8 +135,8 @@ static int64_t list_operands(const struct partial_call *call, bool outputs, stru
     return count;
 }
 
-static void hand_on(struct store *store, const struct partial_call *partial, int64_t id,
-                    int64_t traits, int64_t *room) {
+static void finish_call(struct store *store, const struct partial_call *partial, int64_t id,
+                        int64_t traits, int64_t *room) {
     struct operand *operands = allocate(partial->operands.count, sizeof *operands);
     struct call call = {partial->head.layer, partial->name, partial->attrs, partial->impl,
                         .inputs = operands};
@@ -139,36 +145,39 @@ static void hand_on(struct store *store, const struct partial_call *partial, int
     call.output_count = list_operands(partial, true, operands + call.input_count);
     bool has_values = false;
     for (int64_t i = 0; i < call.output_count; i++) {
-        has_values |= call.outputs[i].tensor.data != NULL;
+        if (call.outputs[i].tensor.data) {
+            has_values = true;
+        }
     }
     bool checkable = (has_values || partial->missing) && !(traits & (OP_RANDOM | OP_FAILED));
-    struct intake intake = {id,
-                            &call,
-                            checkable ? partial->head.depth : CHECK_NONE,
-                            partial->head.keep && !(traits & (OP_VIEW | OP_ALLOCATES)),
-                            partial->missing,
-                            room};
-    if (intake.depth || intake.keep) {
-        intake_op(store, &intake);
+    struct captured_op op = {.op_id = id,
+                             .call = &call,
+                             .depth = checkable ? partial->head.depth : CHECK_NONE,
+                             .keep = partial->head.keep && !(traits & (OP_VIEW | OP_ALLOCATES)),
+                             .missing = partial->missing,
+                             .room = room};
+    if (op.depth || op.keep) {
+        capture_intake_store(store, &op);
     }
     free(operands);
 }
 
-void assembly_take(struct assembly *assembly, struct store *store, const struct ingest *ingest,
-                   enum record_type type, struct cursor *body, int64_t *room) {
+void capture_assembler_take(struct capture_assembler *assembler, struct store *store,
+                            const struct ingest *ingest, enum record_type type, struct cursor *body,
+                            int64_t *room) {
     if (type == RECORD_CAPTURE) {
-        begin_call(assembly, body);
+        begin_call(assembler, body);
     } else if (type == RECORD_OPERAND) {
-        add_operand(assembly, body);
+        add_operand(assembler, body);
     } else if (type == RECORD_DATA) {
-        add_data(assembly, body);
+        add_data(assembler, body);
     } else if (type == RECORD_OP_END) {
         const struct op_end_record *end = cursor_take(body, sizeof *end);
-        struct partial_call **call = end ? find_call(assembly, end->op) : NULL;
+        struct partial_call **call = end ? find_call(assembler, end->op) : NULL;
         if (call) {
-            hand_on(store, *call, ingest_id(ingest, end->op), end->traits, room);
+            finish_call(store, *call, ingest_id(ingest, end->op), end->traits, room);
             free_call(*call);
-            *call = assembly->calls.items[--assembly->calls.count];
+            *call = assembler->calls.items[--assembler->calls.count];
         }
     }
 }

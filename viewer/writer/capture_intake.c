@@ -9,29 +9,30 @@
 #include <math.h>
 #include <stdlib.h>
 
-EMBED(intake_sql, "store/queries/capture_intake.sql");
+EMBED(capture_intake_sql, "store/queries/capture_intake.sql");
 
-static bool keep_data(struct store *store, const struct intake *intake) {
-    if (intake->missing) {
-        return capture_write_missing(store, intake->op_id, intake->missing);
+static bool keep_data(struct store *store, const struct captured_op *op) {
+    if (op->missing) {
+        return capture_write_missing(store, op->op_id, op->missing);
     }
-    int64_t bytes = capture_bytes(intake->call);
-    if (bytes > *intake->room) {
-        return capture_write_missing(store, intake->op_id,
+    int64_t bytes = capture_bytes(op->call);
+    if (bytes > *op->room) {
+        return capture_write_missing(store, op->op_id,
                                      "its data did not fit; raise --capture-limit");
     }
-    *intake->room -= bytes;
-    return capture_write(store, intake->op_id, intake->call);
+    *op->room -= bytes;
+    return capture_write(store, op->op_id, op->call);
 }
 
-static void add_check(struct store *store, const struct intake *intake, const struct check *check) {
-    json_t *outcome = outcome_of(intake->call, check);
+static void add_check(struct store *store, const struct captured_op *op,
+                      const struct check *check) {
+    json_t *outcome = check_json_outcome(op->call, check);
     char *map = member(outcome, "map") ? json_dumps(member(outcome, "map"), JSON_COMPACT) : NULL;
     struct finding worst = check->worst;
     if (check->compared == 0) {
         worst.got = worst.right = NAN;
     }
-    store_run(store, store_query(store, intake_sql, "add check", "itddttddiiit", intake->op_id,
+    store_run(store, store_query(store, capture_intake_sql, "add check", "itddttddiiit", op->op_id,
                                  check_verdict_name(check->verdict), worst.error, worst.bound,
                                  member_text(outcome, "detail", NULL),
                                  member_text(outcome, "element", NULL), worst.got, worst.right,
@@ -41,7 +42,7 @@ static void add_check(struct store *store, const struct intake *intake, const st
 }
 
 static bool ran_on_gpu(struct store *store, int64_t op_id) {
-    return store_has_row(store, store_query(store, intake_sql, "ran on gpu", "i", op_id));
+    return store_has_row(store, store_query(store, capture_intake_sql, "ran on gpu", "i", op_id));
 }
 
 static void show_share(void *context, double share) {
@@ -49,25 +50,25 @@ static void show_share(void *context, double share) {
     progress_show("checking a large op", (int64_t)(1000 * share), 1000);
 }
 
-static enum check_verdict check_op(struct store *store, const struct intake *intake) {
+static enum check_verdict check_op(struct store *store, const struct captured_op *op) {
     struct check check = {.verdict = CHECK_UNSUPPORTED};
-    if (!intake->missing) {
-        struct check_options options = {.every_element = intake->depth == CHECK_ALL,
-                                        .ran_on_gpu = ran_on_gpu(store, intake->op_id),
+    if (!op->missing) {
+        struct check_options options = {.every_element = op->depth == CHECK_ALL,
+                                        .ran_on_gpu = ran_on_gpu(store, op->op_id),
                                         .progress = show_share};
-        check_call(intake->call, &options, &check);
+        check_call(op->call, &options, &check);
         progress_end();
     }
     if (check.verdict == CHECK_UNSUPPORTED) {
-        store_run(store, store_query(store, intake_sql, "add unsupported", "it", intake->op_id,
-                                     intake->missing ? intake->missing : check.reason));
+        store_run(store, store_query(store, capture_intake_sql, "add unsupported", "it", op->op_id,
+                                     op->missing ? op->missing : check.reason));
     } else {
-        add_check(store, intake, &check);
+        add_check(store, op, &check);
     }
     return check.verdict;
 }
 
-bool intake_op(struct store *store, const struct intake *intake) {
-    bool failed = intake->depth != CHECK_NONE && check_op(store, intake) == CHECK_FAIL;
-    return intake->keep || failed ? keep_data(store, intake) : store_ok(store);
+bool capture_intake_store(struct store *store, const struct captured_op *op) {
+    bool failed = op->depth != CHECK_NONE && check_op(store, op) == CHECK_FAIL;
+    return op->keep || failed ? keep_data(store, op) : store_ok(store);
 }

@@ -7,7 +7,7 @@
 #include "core/options.h"
 #include "store/store.h"
 
-struct intake {
+struct captured_op {
     int64_t op_id;
     /* Row-major host tensors, one for each of the op's positions. `data` is NULL for one that was
      * not copied: it has no digest, or is sparse or quantized. */
@@ -19,6 +19,6 @@ struct intake {
 };
 
 /* Writes inside the writer's open transaction. Returns store_ok. */
-bool intake_op(struct store *store, const struct intake *intake);
+bool capture_intake_store(struct store *store, const struct captured_op *op);
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-char *quote_command(const char *words, size_t size) {
+char *command_line_quote(const char *words, size_t size) {
     char *line = copy_text("");
     for (size_t at = 0; at < size; at += strnlen(words + at, size - at) + 1) {
         char *word = format_text("%.*s", (int)strnlen(words + at, size - at), words + at);

@@ -5,6 +5,6 @@
 #include <stddef.h>
 
 /* Words that end in NUL, quoted for a shell. The caller frees it. */
-char *quote_command(const char *words, size_t size);
+char *command_line_quote(const char *words, size_t size);
 
 #endif

@@ -11,241 +11,251 @@
 /* A process takes its number first, and might die before it has made its log. */
 #define CREATION_NS (3 * NS_PER_SECOND)
 
-static struct feed *before_exec(const struct pump *pump, int64_t index) {
-    const struct process_id *process = &pump->feeds.items[index]->log.header->process;
+static struct log_reader *before_exec(const struct ingest_loop *loop, int64_t index) {
+    const struct process_id *process = &loop->readers.items[index]->log.header->process;
     while (--index >= 0) {
-        const struct log_header *earlier = pump->feeds.items[index]->log.header;
+        const struct log_header *earlier = loop->readers.items[index]->log.header;
         if (earlier && earlier->process.pid == process->pid &&
             earlier->process.started == process->started) {
-            return pump->feeds.items[index];
+            return loop->readers.items[index];
         }
     }
     return NULL;
 }
 
-static void discover(struct pump *pump) {
+static void discover(struct ingest_loop *loop) {
     enum { MOST_LOGS = 1 << 24 };
-    while (pump->logs_seen < pump->spool->control->log_count && pump->logs_seen < MOST_LOGS) {
-        struct feed *feed = feed_new(pump->logs_seen++);
-        if (pump->adopts && !feed_map(feed, pump->spool)) {
-            feed_free(feed);
+    while (loop->logs_seen < loop->spool->control->log_count && loop->logs_seen < MOST_LOGS) {
+        struct log_reader *reader = log_reader_new(loop->logs_seen++);
+        if (loop->takes_over && !log_reader_map(reader, loop->spool)) {
+            log_reader_free(reader);
         } else {
-            *APPEND(pump->feeds) = feed;
+            *APPEND(loop->readers) = reader;
         }
     }
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        struct feed *feed = pump->feeds.items[i];
-        struct feed *earlier =
-            feed_map(feed, pump->spool) && !feed->registered ? before_exec(pump, i) : NULL;
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        struct log_reader *reader = loop->readers.items[i];
+        struct log_reader *earlier = log_reader_map(reader, loop->spool) && !reader->registered
+                                         ? before_exec(loop, i)
+                                         : NULL;
         if (earlier) {
             earlier->ended = earlier->replaced = true;
         }
     }
 }
 
-void pump_watch(struct pump *pump, bool now) {
+void ingest_loop_watch(struct ingest_loop *loop, bool now) {
     int64_t time = monotonic_ns();
-    bool polls = now || time - pump->polled_ns > POLL_NS;
-    pump->polled_ns = polls ? time : pump->polled_ns;
-    discover(pump);
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        struct feed *feed = pump->feeds.items[i];
-        const struct log_header *header = feed->log.header;
+    bool polls = now || time - loop->polled_ns > POLL_NS;
+    if (polls) {
+        loop->polled_ns = time;
+    }
+    discover(loop);
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        struct log_reader *reader = loop->readers.items[i];
+        const struct log_header *header = reader->log.header;
         if (!header) {
-            feed->ended = time - feed->first_sought_ns > CREATION_NS;
-        } else if (!feed->ended) {
-            feed->ended = header->exit_status >= 0 ||
-                          (polls && !spool_process_runs(pump->spool, header->process));
+            reader->ended = time - reader->first_sought_ns > CREATION_NS;
+        } else if (!reader->ended) {
+            reader->ended = header->exit_status >= 0 ||
+                            (polls && !spool_process_runs(loop->spool, header->process));
         }
     }
     /* Again, for what a process did between the first look and its end. */
-    discover(pump);
+    discover(loop);
 }
 
-bool pump_has_news(const struct pump *pump) {
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        if (feed_has_news(pump->feeds.items[i])) {
+bool ingest_loop_has_records(const struct ingest_loop *loop) {
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        if (log_reader_has_records(loop->readers.items[i])) {
             return true;
         }
     }
     return false;
 }
 
-bool pump_is_behind(const struct pump *pump) {
-    for (int64_t i = 0; i < pump->feeds.count && !pump->failed; i++) {
-        const struct feed *feed = pump->feeds.items[i];
-        if (feed_has_news(feed) && feed->log.header->head - feed->position > LOG_RING_BYTES / 8) {
+bool ingest_loop_is_behind(const struct ingest_loop *loop) {
+    for (int64_t i = 0; i < loop->readers.count && !loop->failed; i++) {
+        const struct log_reader *reader = loop->readers.items[i];
+        if (log_reader_has_records(reader) &&
+            reader->log.header->head - reader->position > LOG_RING_BYTES / 8) {
             return true;
         }
     }
     return false;
 }
 
-bool pump_has_living(const struct pump *pump) {
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        if (!pump->feeds.items[i]->ended) {
+bool ingest_loop_has_live_process(const struct ingest_loop *loop) {
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        if (!loop->readers.items[i]->ended) {
             return true;
         }
     }
     return false;
 }
 
-static bool check_trace_is_there(struct pump *pump) {
-    if (!pump->trace_is_gone && spool_trace_is_gone(pump->spool)) {
-        spool_report_trace_gone(pump->spool);
-        pump->trace_is_gone = true;
+static bool check_trace_is_there(struct ingest_loop *loop) {
+    if (!loop->trace_is_gone && spool_trace_is_gone(loop->spool)) {
+        spool_report_trace_gone(loop->spool);
+        loop->trace_is_gone = true;
     }
-    return !pump->trace_is_gone;
+    return !loop->trace_is_gone;
 }
 
-static bool open_store(struct pump *pump) {
-    pump->store = store_open(pump->spool->trace, STORE_WRITE);
-    if (!pump->store) {
+static bool open_store(struct ingest_loop *loop) {
+    loop->store = store_open(loop->spool->trace, STORE_WRITE);
+    if (!loop->store) {
         return false;
     }
     /* A crash of the machine may cost the trace; waiting for the disk would cost the job. */
-    return store_execute(pump->store, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; "
+    return store_execute(loop->store, "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; "
                                       "PRAGMA cache_size = -8192");
 }
 
-static bool begin_transaction(struct pump *pump) {
-    if (pump->in_transaction) {
+static bool begin_transaction(struct ingest_loop *loop) {
+    if (loop->in_transaction) {
         return true;
     }
     /* SQLite would go on writing to a deleted file, without an error. */
-    if (!check_trace_is_there(pump) || (!pump->store && !open_store(pump))) {
+    if (!check_trace_is_there(loop) || (!loop->store && !open_store(loop))) {
         return false;
     }
-    pump->in_transaction = store_execute(pump->store, "BEGIN IMMEDIATE");
-    return pump->in_transaction;
+    loop->in_transaction = store_execute(loop->store, "BEGIN IMMEDIATE");
+    return loop->in_transaction;
 }
 
-static bool is_spent(const struct feed *feed) { return feed->ended && !feed_has_news(feed); }
+static bool is_finished(const struct log_reader *reader) {
+    return reader->ended && !log_reader_has_records(reader);
+}
 
-/* From here on the job only counts what it loses, and pump_close tries to say so in the trace. */
-static void give_up(struct pump *pump) {
-    if (!pump->failed && !pump->trace_is_gone) {
+/* From here on the job only counts what it loses, and ingest_loop_close tries to say so in the
+ * trace. */
+static void stop_recording(struct ingest_loop *loop) {
+    if (!loop->failed && !loop->trace_is_gone) {
         print_error("recording has stopped, and the job goes on");
     }
-    pump->spool->control->stopped = STOP_WRITE_FAILED;
-    pump->failed = true;
-    pump->in_transaction = false;
-    store_close(pump->store);
-    pump->store = NULL;
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        struct feed *feed = pump->feeds.items[i];
-        feed->registered = false;
-        feed->ingest.open.count = 0;
-        feed->position = feed->log.header ? feed->log.header->head : 0;
-        feed_release(feed);
+    loop->spool->control->stopped = STOP_WRITE_FAILED;
+    loop->failed = true;
+    loop->in_transaction = false;
+    store_close(loop->store);
+    loop->store = NULL;
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        struct log_reader *reader = loop->readers.items[i];
+        reader->registered = false;
+        reader->ingest.open.count = 0;
+        reader->position = reader->log.header ? reader->log.header->head : 0;
+        log_reader_release(reader);
     }
 }
 
-static void commit(struct pump *pump) {
+static void commit(struct ingest_loop *loop) {
     int64_t kept = 0;
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        struct feed *feed = pump->feeds.items[i];
-        if (feed->registered) {
-            process_save_progress(pump->store, feed);
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        struct log_reader *reader = loop->readers.items[i];
+        if (reader->registered) {
+            processes_save_progress(loop->store, reader);
         }
-        if (feed->registered && is_spent(feed)) {
-            process_end(pump->store, feed, pump->spool->control);
+        if (reader->registered && is_finished(reader)) {
+            processes_end(loop->store, reader, loop->spool->control);
         }
     }
-    pump->in_transaction = false;
-    pump->committed_ns = monotonic_ns();
-    if (!store_execute(pump->store, "COMMIT")) {
-        give_up(pump);
+    loop->in_transaction = false;
+    loop->committed_ns = monotonic_ns();
+    if (!store_execute(loop->store, "COMMIT")) {
+        stop_recording(loop);
         return;
     }
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        struct feed *feed = pump->feeds.items[i];
-        feed_release(feed);
-        if (is_spent(feed)) {
-            feed_remove_file(feed, pump->spool);
-            feed_free(feed);
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        struct log_reader *reader = loop->readers.items[i];
+        log_reader_release(reader);
+        if (is_finished(reader)) {
+            log_reader_remove_file(reader, loop->spool);
+            log_reader_free(reader);
         } else {
-            pump->feeds.items[kept++] = feed;
+            loop->readers.items[kept++] = reader;
         }
     }
-    pump->feeds.count = kept;
+    loop->readers.count = kept;
 }
 
-static bool has_work(const struct pump *pump) {
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        const struct feed *feed = pump->feeds.items[i];
-        if (feed->ended || feed_has_news(feed) || (feed->log.header && !feed->registered)) {
+static bool has_work(const struct ingest_loop *loop) {
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        const struct log_reader *reader = loop->readers.items[i];
+        if (reader->ended || log_reader_has_records(reader) ||
+            (reader->log.header && !reader->registered)) {
             return true;
         }
     }
-    return pump->in_transaction;
+    return loop->in_transaction;
 }
 
 /* Returns whether a process may soon be waiting for room. */
-static bool store_news(struct pump *pump) {
-    bool pressed = false;
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        struct feed *feed = pump->feeds.items[i];
-        if (feed->log.header && !feed->registered) {
-            process_register(pump->store, feed, before_exec(pump, i), pump->spool->control);
+static bool store_records(struct ingest_loop *loop) {
+    bool is_filling = false;
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        struct log_reader *reader = loop->readers.items[i];
+        if (reader->log.header && !reader->registered) {
+            processes_register(loop->store, reader, before_exec(loop, i), loop->spool->control);
         }
-        if (feed->log.header) {
-            feed_drain(feed, pump->store, pump->spool->control);
-            pressed |= feed->position - feed->log.header->tail >= LOG_RING_BYTES / 4;
+        if (reader->log.header) {
+            log_reader_drain(reader, loop->store, loop->spool->control);
+            if (reader->position - reader->log.header->tail >= LOG_RING_BYTES / 4) {
+                is_filling = true;
+            }
         }
     }
-    return pressed;
+    return is_filling;
 }
 
-void pump_round(struct pump *pump) {
-    if (pump->failed || (has_work(pump) && !begin_transaction(pump))) {
-        give_up(pump);
-    } else if (pump->in_transaction &&
-               (store_news(pump) || monotonic_ns() - pump->committed_ns > COMMIT_NS)) {
-        commit(pump);
+void ingest_loop_run_once(struct ingest_loop *loop) {
+    if (loop->failed || (has_work(loop) && !begin_transaction(loop))) {
+        stop_recording(loop);
+    } else if (loop->in_transaction &&
+               (store_records(loop) || monotonic_ns() - loop->committed_ns > COMMIT_NS)) {
+        commit(loop);
     }
 }
 
-static void make_room_to_conclude(struct pump *pump) {
-    spool_drop_ballast(pump->spool);
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
+static void make_room_to_conclude(struct ingest_loop *loop) {
+    spool_free_reserved_space(loop->spool);
+    for (int64_t i = 0; i < loop->readers.count; i++) {
         /* A living process must keep its ring: a write to a hole in a full disk is a SIGBUS. */
-        if (pump->feeds.items[i]->ended) {
-            feed_discard_ring(pump->feeds.items[i], pump->spool);
+        if (loop->readers.items[i]->ended) {
+            log_reader_discard_ring(loop->readers.items[i], loop->spool);
         }
     }
 }
 
-void pump_close(struct pump *pump) {
-    /* A process that outlives the command may never let the news run out. */
-    for (int round = 0; round < 8 && (round == 0 || pump_has_news(pump)); round++) {
-        pump_round(pump);
+void ingest_loop_close(struct ingest_loop *loop) {
+    /* A process that outlives the command may never stop logging. */
+    for (int round = 0; round < 8 && (round == 0 || ingest_loop_has_records(loop)); round++) {
+        ingest_loop_run_once(loop);
     }
-    if (pump->in_transaction) {
-        commit(pump);
+    if (loop->in_transaction) {
+        commit(loop);
     }
-    if (pump->failed) {
-        make_room_to_conclude(pump);
+    if (loop->failed) {
+        make_room_to_conclude(loop);
     }
-    if (begin_transaction(pump)) {
-        store_news(pump);
-        commit(pump);
+    if (begin_transaction(loop)) {
+        store_records(loop);
+        commit(loop);
     }
-    if (pump->store && access(pump->spool->folder, F_OK) != 0) {
-        ingest_notice(pump->store, 0, NOTICE_LOST, 1, "the logs were deleted while the job ran");
+    if (loop->store && access(loop->spool->folder, F_OK) != 0) {
+        ingest_notice(loop->store, 0, NOTICE_LOST, 1, "the logs were deleted while the job ran");
     }
-    if (pump->store) {
-        processes_conclude(pump->store, pump->spool);
-        sqlite3_busy_timeout(store_database(pump->store), 200);
-        sqlite3_wal_checkpoint_v2(store_database(pump->store), NULL, SQLITE_CHECKPOINT_TRUNCATE,
+    if (loop->store) {
+        processes_conclude(loop->store, loop->spool);
+        sqlite3_busy_timeout(store_database(loop->store), 200);
+        sqlite3_wal_checkpoint_v2(store_database(loop->store), NULL, SQLITE_CHECKPOINT_TRUNCATE,
                                   NULL, NULL);
     }
-    store_close(pump->store);
-    pump->store = NULL;
-    pump->sealed = trace_seal(pump->spool->trace);
+    store_close(loop->store);
+    loop->store = NULL;
+    loop->sealed = ingest_loop_seal_trace(loop->spool->trace);
 }
 
-bool trace_seal(const char *path) {
+bool ingest_loop_seal_trace(const char *path) {
     sqlite3 *database = NULL;
     int result = sqlite3_open_v2(path, &database, SQLITE_OPEN_READWRITE, NULL);
     if (result == SQLITE_OK) {
@@ -256,10 +266,10 @@ bool trace_seal(const char *path) {
     return result != SQLITE_BUSY;
 }
 
-void pump_free(struct pump *pump) {
-    for (int64_t i = 0; i < pump->feeds.count; i++) {
-        feed_free(pump->feeds.items[i]);
+void ingest_loop_free(struct ingest_loop *loop) {
+    for (int64_t i = 0; i < loop->readers.count; i++) {
+        log_reader_free(loop->readers.items[i]);
     }
-    free(pump->feeds.items);
-    store_close(pump->store);
+    free(loop->readers.items);
+    store_close(loop->store);
 }

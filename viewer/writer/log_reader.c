@@ -10,60 +10,62 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-EMBED(feed_sql, "viewer/writer/log_reader.sql");
+EMBED(log_reader_sql, "viewer/writer/log_reader.sql");
 
 /* Left below --max-size for the ops under way, the rows in batches and the closing rows. */
 enum { SIZE_MARGIN = 48 << 10 };
 
-struct feed *feed_new(uint32_t number) {
-    struct feed *feed = allocate(1, sizeof *feed);
-    snprintf(feed->name, sizeof feed->name, "%u", number);
-    feed->ingest.process_id = (int64_t)number + 1;
-    feed->first_sought_ns = monotonic_ns();
-    return feed;
+struct log_reader *log_reader_new(uint32_t number) {
+    struct log_reader *reader = allocate(1, sizeof *reader);
+    snprintf(reader->name, sizeof reader->name, "%u", number);
+    reader->ingest.process_id = (int64_t)number + 1;
+    reader->first_sought_ns = monotonic_ns();
+    return reader;
 }
 
-void feed_free(struct feed *feed) {
-    if (feed->log.header) {
-        munmap(feed->log.header, sizeof *feed->log.header);
+void log_reader_free(struct log_reader *reader) {
+    if (reader->log.header) {
+        munmap(reader->log.header, sizeof *reader->log.header);
     }
-    if (feed->log.ring) {
-        munmap(feed->log.ring, LOG_RING_BYTES);
+    if (reader->log.ring) {
+        munmap(reader->log.ring, LOG_RING_BYTES);
     }
-    assembly_free(&feed->assembly);
-    free(feed->ingest.open.items);
-    free(feed);
+    capture_assembler_free(&reader->assembler);
+    free(reader->ingest.open.items);
+    free(reader);
 }
 
-bool feed_map(struct feed *feed, const struct spool *spool) {
-    struct log_header *header = feed->log.header;
+bool log_reader_map(struct log_reader *reader, const struct spool *spool) {
+    struct log_header *header = reader->log.header;
     if (!header) {
-        header = spool_map(spool->folder, feed->name, 0, sizeof *header, false);
+        header = spool_map(spool->folder, reader->name, 0, sizeof *header, false);
     }
-    if (header && !feed->log.header && header->magic != LOG_MAGIC) {
+    if (header && !reader->log.header && header->magic != LOG_MAGIC) {
         munmap(header, sizeof *header);
         header = NULL;
     }
-    feed->log.header = header;
-    if (header && header->id_range && !feed->log.ring) {
-        feed->log.ring =
-            spool_map(spool->folder, feed->name, LOG_RING_OFFSET, LOG_RING_BYTES, false);
-        feed->damaged |= !feed->log.ring;
-        feed->ingest.id_base = (int64_t)((header->id_range - 1) % (1 << 26)) << STORE_SERIAL_BITS;
+    reader->log.header = header;
+    if (header && header->id_range && !reader->log.ring) {
+        reader->log.ring =
+            spool_map(spool->folder, reader->name, LOG_RING_OFFSET, LOG_RING_BYTES, false);
+        if (!reader->log.ring) {
+            reader->damaged = true;
+        }
+        reader->ingest.id_base = (int64_t)((header->id_range - 1) % (1 << 26)) << STORE_SERIAL_BITS;
     }
     return header != NULL;
 }
 
-bool feed_has_news(const struct feed *feed) {
-    return feed->log.ring && !feed->damaged && feed->log.header->head != feed->position;
+bool log_reader_has_records(const struct log_reader *reader) {
+    return reader->log.ring && !reader->damaged && reader->log.header->head != reader->position;
 }
 
-static void take_stack(const struct feed *feed, struct store *store, struct cursor *body) {
+static void take_stack(const struct log_reader *reader, struct store *store, struct cursor *body) {
     const struct text_record *record = cursor_take(body, sizeof *record);
     const char *frames = cursor_text(body);
     if (frames) {
-        char *stack = symbolise_stack(frames);
-        ingest_text(store, ingest_id(&feed->ingest, record->id), stack);
+        char *stack = symbols_name_stack(frames);
+        ingest_text(store, ingest_id(&reader->ingest, record->id), stack);
         free(stack);
     }
 }
@@ -72,89 +74,87 @@ static int64_t room_in_trace(struct store *store, const struct control *control)
     if (!control->options.max_size) {
         return INT64_MAX;
     }
-    sqlite3_stmt *row = store_query(store, feed_sql, "size", "");
-    int64_t size = store_next(store, row) ? sqlite3_column_int64(row, 0) : 0;
-    sqlite3_reset(row);
+    int64_t size = store_integer(store, store_query(store, log_reader_sql, "size", ""));
     return control->options.max_size - SIZE_MARGIN - size;
 }
 
-static void take_captured(struct feed *feed, struct store *store, struct control *control,
+static void take_captured(struct log_reader *reader, struct store *store, struct control *control,
                           enum record_type type, struct cursor *body) {
     if (type == RECORD_OP_END) {
-        ingest_pause(store, &feed->ingest); /* the check that follows reads its op's rows */
+        ingest_pause(store, &reader->ingest); /* the check that follows reads its op's rows */
     }
     int64_t room = control->capture_room;
     int64_t in_trace = type == RECORD_OP_END ? room_in_trace(store, control) : INT64_MAX;
     int64_t offered = in_trace < room ? in_trace : room;
     int64_t left = offered;
-    assembly_take(&feed->assembly, store, &feed->ingest, type, body, &left);
+    capture_assembler_take(&reader->assembler, store, &reader->ingest, type, body, &left);
     control->capture_room = room - (offered - left);
 }
 
-static bool take_record(struct feed *feed, struct store *store, struct control *control,
+static bool take_record(struct log_reader *reader, struct store *store, struct control *control,
                         enum record_type type, struct cursor body) {
     struct cursor again = body;
-    ingest_record(store, &feed->ingest, type, &body);
+    ingest_record(store, &reader->ingest, type, &body);
     if (type == RECORD_STACK) {
-        take_stack(feed, store, &again);
-    } else if (type == RECORD_CAPTURE || feed->assembly.calls.count) {
-        take_captured(feed, store, control, type, &again);
+        take_stack(reader, store, &again);
+    } else if (type == RECORD_CAPTURE || reader->assembler.calls.count) {
+        take_captured(reader, store, control, type, &again);
     }
     return !body.bad && !again.bad;
 }
 
-void feed_drain(struct feed *feed, struct store *store, struct control *control) {
+void log_reader_drain(struct log_reader *reader, struct store *store, struct control *control) {
     static int64_t body[RECORD_MAX_BYTES / sizeof(int64_t)];
-    uint64_t head = feed_has_news(feed) ? feed->log.header->head : feed->position;
-    bool job_runs = !feed->ended && !control->finishing;
-    if (job_runs && head != feed->position) {
-        step_aside(feed->log.header);
+    uint64_t head = log_reader_has_records(reader) ? reader->log.header->head : reader->position;
+    bool job_runs = !reader->ended && !control->finishing;
+    if (job_runs && head != reader->position) {
+        scheduling_leave_job_core(reader->log.header);
     }
     /* A part at a time, so that the job can fill what is freed while the rest is stored. */
-    for (uint64_t start = feed->position;
-         feed->position != head && !feed->damaged && feed->position - start < LOG_RING_BYTES / 4;) {
+    for (uint64_t start = reader->position; reader->position != head && !reader->damaged &&
+                                            reader->position - start < LOG_RING_BYTES / 4;) {
         struct record_header header;
         if (job_runs) {
-            give_way(feed->log.header, feed->position);
+            scheduling_yield_to_job(reader->log.header, reader->position);
         }
         if (control->stopped || !store_ok(store)) {
-            feed->position = head;
-        } else if (!log_read(&feed->log, &feed->position, head, &header, body)) {
-            feed->damaged = true;
+            reader->position = head;
+        } else if (!log_read(&reader->log, &reader->position, head, &header, body)) {
+            reader->damaged = true;
         } else if (header.type == RECORD_OP_BEGIN && room_in_trace(store, control) <= 0) {
             control->stopped = STOP_SIZE_LIMIT;
             print_error("%s has reached --max-size; the job goes on unrecorded", store_path(store));
         } else {
-            feed->damaged = !take_record(feed, store, control, header.type,
-                                         (struct cursor){(char *)body, header.size, false});
+            reader->damaged = !take_record(reader, store, control, header.type,
+                                           (struct cursor){(char *)body, header.size, false});
         }
     }
-    ingest_pause(store, &feed->ingest);
+    ingest_pause(store, &reader->ingest);
 }
 
-void feed_release(const struct feed *feed) {
-    struct log_header *header = feed->log.header;
-    if (header && feed->damaged) {
+void log_reader_release(const struct log_reader *reader) {
+    struct log_header *header = reader->log.header;
+    if (header && reader->damaged) {
         header->loss = LOSS_STOPPED;
     }
-    uint64_t tail = header && feed->damaged ? header->head : feed->position;
+    uint64_t tail = header && reader->damaged ? header->head : reader->position;
     if (header && header->tail != tail) {
         header->tail = tail;
         announce_change(&header->freed);
     }
 }
 
-void feed_remove_file(const struct feed *feed, const struct spool *spool) {
-    char *path = format_text("%s/%s", spool->folder, feed->name);
+void log_reader_remove_file(const struct log_reader *reader, const struct spool *spool) {
+    char *path = format_text("%s/%s", spool->folder, reader->name);
     unlink(path);
     free(path);
 }
 
-void feed_discard_ring(struct feed *feed, const struct spool *spool) {
-    char *path = format_text("%s/%s", spool->folder, feed->name);
+void log_reader_discard_ring(struct log_reader *reader, const struct spool *spool) {
+    char *path = format_text("%s/%s", spool->folder, reader->name);
     /* Only an exit that is under way could still append, and it sees that recording has stopped. */
-    if (feed->log.ring && truncate(path, LOG_RING_OFFSET) == 0) {
-        feed->log.header->tail = feed->position = feed->log.header->head;
+    if (reader->log.ring && truncate(path, LOG_RING_OFFSET) == 0) {
+        reader->log.header->tail = reader->position = reader->log.header->head;
     }
     free(path);
 }

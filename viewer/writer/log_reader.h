@@ -5,7 +5,7 @@
 #include "viewer/writer/capture_assembler.h"
 #include "viewer/writer/spool.h"
 
-struct feed {
+struct log_reader {
     char name[16];
     struct log log; /* without a header until the process has filled it in */
     int64_t first_sought_ns;
@@ -13,21 +13,21 @@ struct feed {
     bool ended, replaced; /* the latter by an exec */
     uint64_t position;
     struct ingest ingest;
-    struct assembly assembly;
+    struct capture_assembler assembler;
 };
 
-struct feed *feed_new(uint32_t number);
-void feed_free(struct feed *feed);
+struct log_reader *log_reader_new(uint32_t number);
+void log_reader_free(struct log_reader *reader);
 
 /* Maps what the process has made so far. Returns whether the header is there. */
-bool feed_map(struct feed *feed, const struct spool *spool);
-bool feed_has_news(const struct feed *feed);
+bool log_reader_map(struct log_reader *reader, const struct spool *spool);
+bool log_reader_has_records(const struct log_reader *reader);
 /* Stores what has been appended, unless the trace reaches its size limit. */
-void feed_drain(struct feed *feed, struct store *store, struct control *control);
+void log_reader_drain(struct log_reader *reader, struct store *store, struct control *control);
 /* After a commit: lets the process write over what has been stored. */
-void feed_release(const struct feed *feed);
+void log_reader_release(const struct log_reader *reader);
 /* Frees the blocks of a ring that will not be read. */
-void feed_discard_ring(struct feed *feed, const struct spool *spool);
-void feed_remove_file(const struct feed *feed, const struct spool *spool);
+void log_reader_discard_ring(struct log_reader *reader, const struct spool *spool);
+void log_reader_remove_file(const struct log_reader *reader, const struct spool *spool);
 
 #endif

@@ -57,7 +57,7 @@ static char *absolute(char *path) {
         return NULL;
     }
     char *folder = format_text("%.*s.", (int)(name - path), path);
-    if (!make_folder(folder)) {
+    if (!files_make_folder(folder)) {
         free(folder);
         return NULL;
     }
@@ -81,9 +81,11 @@ char *output_path(const char *pattern, pid_t pid) {
     return path;
 }
 
-char *numbered_path(const char *path, int number) {
+char *output_path_numbered(const char *path, int number) {
     const char *name = strrchr(path, '/') + 1;
     const char *dot = strrchr(name, '.');
-    dot = dot && dot > name ? dot : name + strlen(name);
+    if (!dot || dot == name) {
+        dot = name + strlen(name);
+    }
     return format_text("%.*s.%d%s", (int)(dot - path), path, number, dot);
 }

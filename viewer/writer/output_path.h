@@ -9,6 +9,6 @@
 char *output_path(const char *pattern, pid_t pid);
 
 /* "run.db" and 2 give "run.2.db". The caller frees it. */
-char *numbered_path(const char *path, int number);
+char *output_path_numbered(const char *path, int number);
 
 #endif

@@ -4,12 +4,13 @@
 
 #include "viewer/writer/log_reader.h"
 
-/* Finds the feed's row and position, or adds the row. `before_exec` is the log that the same
+/* Finds the reader's row and position, or adds the row. `before_exec` is the log that the same
  * process had as another program, or NULL. */
-void process_register(struct store *store, struct feed *feed, struct feed *before_exec,
-                      const struct control *control);
-void process_save_progress(struct store *store, struct feed *feed);
-void process_end(struct store *store, const struct feed *feed, const struct control *control);
+void processes_register(struct store *store, struct log_reader *reader,
+                        struct log_reader *before_exec, const struct control *control);
+void processes_save_progress(struct store *store, struct log_reader *reader);
+void processes_end(struct store *store, const struct log_reader *reader,
+                   const struct control *control);
 /* Stores how the command ended, and what no single process accounts for. */
 void processes_conclude(struct store *store, const struct spool *spool);
 

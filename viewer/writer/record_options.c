@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/utf8.h"
 #include "store/ingest.h"
+#include "viewer/util/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -58,9 +59,11 @@ static bool take_number(const char **text, int64_t *number) {
 }
 
 static bool take_word(const char **text, const char *word) {
-    bool found = strncmp(*text, word, strlen(word)) == 0;
-    *text += found ? strlen(word) : 0;
-    return found;
+    if (!text_starts_with(*text, word)) {
+        return false;
+    }
+    *text += strlen(word);
+    return true;
 }
 
 /* The position of `text` among the words, in any case, or -1. */
@@ -73,28 +76,35 @@ static int choice(const char *text, const char *const *words) {
     return -1;
 }
 
+/* A flag has no text, and means "on". */
 static const char *parse_switch(const char *text, uint8_t *on) {
-    int found =
-        text
-            ? choice(text, (const char *[]){"0", "1", "false", "true", "no", "yes", "off", "on", 0})
-            : 1;
-    *on = found % 2 == 1;
-    return found < 0 ? "1 or 0" : NULL;
+    if (!text || choice(text, (const char *[]){"1", "true", "yes", "on", NULL}) >= 0) {
+        *on = true;
+    } else if (choice(text, (const char *[]){"0", "false", "no", "off", NULL}) >= 0) {
+        *on = false;
+    } else {
+        return "1 or 0";
+    }
+    return NULL;
 }
 
 static const char *parse_precision(const char *text, struct digest_options *digest) {
-    int64_t digits = 0;
-    bool is_exact = strcmp(text, "exact") == 0;
+    if (strcmp(text, "exact") == 0) {
+        digest->rounding = ROUND_EXACT;
+        digest->digits = 0;
+        return NULL;
+    }
     bool is_bits = take_word(&text, "bits=");
     if (!is_bits) {
         take_word(&text, "decimals=");
     }
-    if (!is_exact && (!take_number(&text, &digits) || *text || digits < is_bits ||
-                      digits > (is_bits ? 51 : 15))) {
+    int64_t least = is_bits ? 1 : 0;
+    int64_t most = is_bits ? 51 : 15;
+    int64_t digits = 0;
+    if (!take_number(&text, &digits) || *text || digits < least || digits > most) {
         return "exact, decimals=N (0 to 15) or bits=N (1 to 51)";
     }
     digest->rounding = is_bits ? ROUND_BITS : ROUND_DECIMALS;
-    digest->rounding = is_exact ? ROUND_EXACT : digest->rounding;
     digest->digits = (int)digits;
     return NULL;
 }
@@ -118,7 +128,10 @@ static const char *parse_size(const char *text, int64_t smallest, int64_t *size)
     const char *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
     if (unit) {
         number *= (double)(INT64_C(1) << 10 * (unit - units + 1));
-        rest += 1 + (tolower((unsigned char)rest[1]) == 'i');
+        rest++;
+        if (tolower((unsigned char)*rest) == 'i') {
+            rest++;
+        }
     }
     if (number < (double)smallest || number > 0x1p62 ||
         choice(rest, (const char *[]){"", "b", 0}) < 0) {
@@ -141,24 +154,25 @@ static const char *parse_glob(const char *text, struct globs *globs) {
 }
 
 static const char *parse_verify(const char *text, enum check_depth *depth) {
-    uint8_t on = 0;
-    int named = text ? choice(text, (const char *[]){"sample", "all", 0}) : 0;
-    if (named < 0 && parse_switch(text, &on)) {
+    uint8_t on = false;
+    if (text && strcasecmp(text, "all") == 0) {
+        *depth = CHECK_ALL;
+    } else if (text && strcasecmp(text, "sample") == 0) {
+        *depth = CHECK_SAMPLE;
+    } else if (parse_switch(text, &on) == NULL) {
+        *depth = on ? CHECK_SAMPLE : CHECK_NONE;
+    } else {
         return "sample or all";
     }
-    *depth = named < 0 ? (enum check_depth)on : (enum check_depth)(CHECK_SAMPLE + named);
     return NULL;
 }
 
 static const char *parse(struct record_request *request, int flag, const char *text) {
     struct record_options *options = &request->options;
-    uint8_t force = 0;
     int found = 0;
     switch (flag) {
     case FLAG_FORCE:
-        found = parse_switch(text, &force) ? -1 : 0;
-        request->force = force;
-        return found < 0 ? "1 or 0" : NULL;
+        return parse_switch(text, &request->force);
     case FLAG_PRECISION:
         return parse_precision(text, &options->digest);
     case FLAG_HASH:
@@ -250,7 +264,7 @@ static void store_owned(struct store *store, const char *key, char *value) {
     free(value);
 }
 
-static char *spell_globs(const struct globs *globs) {
+static char *join_globs(const struct globs *globs) {
     char *list = NULL;
     for (const char *glob = globs->text; *glob; glob += strlen(glob) + 1) {
         char *longer = format_text("%s%s%s", list ? list : "", list ? "," : "", glob);
@@ -275,9 +289,9 @@ void record_options_store(const struct record_options *options, struct store *st
         store_owned(store, "steps",
                     format_text("%" PRId64 "-%" PRId64, options->first_step, options->last_step));
     }
-    store_owned(store, "only", spell_globs(&options->only));
-    store_owned(store, "skip", spell_globs(&options->skip));
-    store_owned(store, "capture", spell_globs(&options->capture));
+    store_owned(store, "only", join_globs(&options->only));
+    store_owned(store, "skip", join_globs(&options->skip));
+    store_owned(store, "capture", join_globs(&options->capture));
     store_owned(store, "verify", copy_text(depths[options->verify]));
     store_owned(store, "capture_limit", format_text("%" PRId64, options->capture_limit));
     if (options->max_size) {

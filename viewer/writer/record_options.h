@@ -10,7 +10,7 @@
 
 struct record_request {
     const char *output; /* borrowed; before % is expanded */
-    bool force;
+    uint8_t force;
     struct record_options options;
 };
 

@@ -4,7 +4,7 @@
 
 enum { BYTES_AT_A_TIME = 4 << 10 };
 
-void step_aside(const struct log_header *log) {
+void scheduling_leave_job_core(const struct log_header *log) {
     int core = sched_getcpu();
     cpu_set_t allowed;
     if (core < 0 || process_core(log->process.pid) != core ||
@@ -17,7 +17,7 @@ void step_aside(const struct log_header *log) {
     sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
-void give_way(const struct log_header *log, uint64_t position) {
+void scheduling_yield_to_job(const struct log_header *log, uint64_t position) {
     static uint64_t last_piece;
     if (position / BYTES_AT_A_TIME != last_piece) {
         last_piece = position / BYTES_AT_A_TIME;

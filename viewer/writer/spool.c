@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "store/ingest.h"
+#include "viewer/util/text.h"
 #include "viewer/writer/command_line.h"
 #include "viewer/writer/output_path.h"
 
@@ -18,8 +19,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BALLAST_NAME "ballast"
-enum { BALLAST_BYTES = 256 << 10, MAX_NAME_TRIES = 10000 };
+/* A file that only holds disk space, so that a full disk can still be noted in the trace. */
+#define RESERVED_NAME "ballast"
+enum { RESERVED_BYTES = 256 << 10, MAX_NAME_TRIES = 10000 };
 
 static void read_boot_id(char id[40]) {
     FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
@@ -97,19 +99,21 @@ static void remove_file(const char *stem, const char *suffix) {
     free(path);
 }
 
-void spool_drop_ballast(const struct spool *spool) { remove_file(spool->folder, "/" BALLAST_NAME); }
-
-static const char *escapee_of(const struct dirent *entry) {
-    size_t length = strlen(ESCAPE_PREFIX);
-    return strncmp(entry->d_name, ESCAPE_PREFIX, length) == 0 ? entry->d_name + length : NULL;
+void spool_free_reserved_space(const struct spool *spool) {
+    remove_file(spool->folder, "/" RESERVED_NAME);
 }
 
-char *spool_take_escapee(const struct spool *spool) {
+static const char *unrecorded_program_of(const struct dirent *entry) {
+    const char *name = entry->d_name;
+    return text_starts_with(name, ESCAPE_PREFIX) ? name + strlen(ESCAPE_PREFIX) : NULL;
+}
+
+char *spool_take_unrecorded_program(const struct spool *spool) {
     char *program = NULL;
     DIR *folder = opendir(spool->folder);
     for (struct dirent *entry; folder && !program && (entry = readdir(folder));) {
-        if (escapee_of(entry) && unlinkat(dirfd(folder), entry->d_name, 0) == 0) {
-            program = copy_text(escapee_of(entry));
+        if (unrecorded_program_of(entry) && unlinkat(dirfd(folder), entry->d_name, 0) == 0) {
+            program = copy_text(unrecorded_program_of(entry));
         }
     }
     if (folder) {
@@ -121,14 +125,15 @@ char *spool_take_escapee(const struct spool *spool) {
 void spool_remove(const struct spool *spool) {
     DIR *folder = opendir(spool->folder);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (entry->d_name[strspn(entry->d_name, "0123456789")] == '\0' || escapee_of(entry)) {
+        if (entry->d_name[strspn(entry->d_name, "0123456789")] == '\0' ||
+            unrecorded_program_of(entry)) {
             unlinkat(dirfd(folder), entry->d_name, 0);
         }
     }
     if (folder) {
         closedir(folder);
     }
-    spool_drop_ballast(spool);
+    spool_free_reserved_space(spool);
     remove_file(spool->folder, "/" CONTROL_NAME);
     rmdir(spool->folder);
 }
@@ -146,7 +151,7 @@ void spool_close(struct spool *spool) {
     free(spool);
 }
 
-/* A writer whose owner has gone only waits for stragglers, and may be sent home. */
+/* A writer whose owner has gone only waits for processes that outlive it, and may be stopped. */
 static bool evict_writer(struct spool *old) {
     for (int tries = 0; !spool_lock(old) && access(old->folder, F_OK) == 0; tries++) {
         if (!old->control->settled && spool_process_runs(old, old->control->owner)) {
@@ -164,7 +169,7 @@ static bool evict_writer(struct spool *old) {
     return true;
 }
 
-static bool clear_the_way(const struct spool *spool) {
+static bool remove_old_recording(const struct spool *spool) {
     struct spool *old = spool_open(spool->trace);
     bool cleared = !old || evict_writer(old);
     if (cleared) {
@@ -193,7 +198,7 @@ static enum claim claim_name(const struct spool *spool, bool force) {
     if (exists && !(force && store_may_replace(spool->trace))) {
         return CLAIM_TAKEN;
     }
-    if ((force || is_leftover) && !clear_the_way(spool)) {
+    if ((force || is_leftover) && !remove_old_recording(spool)) {
         return CLAIM_FAILED;
     }
     if (mkdir(spool->folder, 0777) == 0) {
@@ -209,7 +214,7 @@ static enum claim claim_name(const struct spool *spool, bool force) {
 
 static struct spool *claim_spool(const char *path, bool force, enum naming naming) {
     for (int number = 0; number < MAX_NAME_TRIES; number++) {
-        char *trace = number ? numbered_path(path, number) : copy_text(path);
+        char *trace = number ? output_path_numbered(path, number) : copy_text(path);
         struct spool *spool = new_spool(trace);
         free(trace);
         enum claim claim = claim_name(spool, force && number == 0);
@@ -236,10 +241,10 @@ static struct spool *claim_spool(const char *path, bool force, enum naming namin
 }
 
 static bool create_control(struct spool *spool, const struct record_options *options, pid_t owner) {
-    void *ballast = spool_map(spool->folder, BALLAST_NAME, 0, BALLAST_BYTES, true);
+    void *reserved = spool_map(spool->folder, RESERVED_NAME, 0, RESERVED_BYTES, true);
     struct control *control = spool_map(spool->folder, CONTROL_NAME, 0, sizeof *control, true);
-    if (ballast) {
-        munmap(ballast, BALLAST_BYTES);
+    if (reserved) {
+        munmap(reserved, RESERVED_BYTES);
     }
     spool->control = control;
     if (!control || !spool_lock(spool)) {
@@ -273,7 +278,7 @@ static bool create_trace(const struct spool *spool, char **command) {
         ingest_meta(store, 0, "opsum_version", PACKAGE_VERSION);
         record_options_store(&spool->control->options, store);
         if (command && argz_create(command, &words, &size) == 0) {
-            char *line = quote_command(words, size);
+            char *line = command_line_quote(words, size);
             ingest_meta(store, 0, "command", line);
             free(line);
         }

@@ -22,7 +22,7 @@ enum naming { NAME_IS_FIXED, NAME_MAY_CHANGE };
 /* Creates the trace and its spool, locked. `command` may be NULL. NULL after a report. */
 struct spool *spool_create(const struct record_request *request, pid_t owner, char **command,
                            enum naming naming);
-/* NULL, without a word, if the trace has no spool that can be used. */
+/* NULL, without a report, if the trace has no spool that can be used. */
 struct spool *spool_open(const char *trace);
 /* Does not wait. The lock lasts until every process that shares it has unlocked or ended. */
 bool spool_lock(struct spool *spool);
@@ -34,9 +34,9 @@ bool spool_process_runs(const struct spool *spool, struct process_id process);
 bool spool_trace_is_gone(const struct spool *spool);
 void spool_report_trace_gone(const struct spool *spool);
 /* Frees the room that was set aside for saying that the disk is full. */
-void spool_drop_ballast(const struct spool *spool);
+void spool_free_reserved_space(const struct spool *spool);
 /* A program that was started unrecorded, each once, and then NULL. The caller frees it. */
-char *spool_take_escapee(const struct spool *spool);
+char *spool_take_unrecorded_program(const struct spool *spool);
 void spool_remove(const struct spool *spool);
 /* NULL is allowed. */
 void spool_close(struct spool *spool);

@@ -3,6 +3,7 @@
 #include "core/elf.h"
 #include "core/memory.h"
 #include "core/utf8.h"
+#include "viewer/util/text.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -28,7 +29,7 @@ static char *demangle(const char *name) {
     if (library) {
         demangler = (__typeof__(demangler))dlsym(library, "__cxa_demangle");
     }
-    bool is_mangled = demangler && strncmp(name, "_Z", 2) == 0;
+    bool is_mangled = demangler && text_starts_with(name, "_Z");
     char *plain = is_mangled ? demangler(name, NULL, NULL, &(int){0}) : NULL;
     return plain ? plain : copy_text(name);
 }
@@ -37,7 +38,9 @@ static char *describe_frame(const char *line) {
     enum { NAME_LIMIT = 200 };
     char *path = NULL;
     uint64_t address = strtoull(line, &path, 16);
-    path += *path == ' ';
+    if (*path == ' ') {
+        path++;
+    }
     struct elf_file file;
     /* A return address may be just past the end of the calling function. */
     const char *name = elf_open(&file, path) ? elf_function_at(&file, address - 1).name : NULL;
@@ -61,7 +64,7 @@ static const char *frame_text(char *line) {
     return frame->text; /* NOLINT(clang-analyzer-unix.Malloc): the tree keeps it */
 }
 
-char *symbolise_stack(const char *frames) {
+char *symbols_name_stack(const char *frames) {
     char *lines = copy_text(frames);
     char *stack = copy_text("");
     for (char *rest = lines, *line; (line = strsep(&rest, "\n")) && *line;) {

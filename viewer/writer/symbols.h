@@ -3,6 +3,6 @@
 #define OPSUM_VIEWER_WRITER_SYMBOLS_H
 
 /* Turns each line "ADDRESS PATH" into "function (library+0xADDRESS)". The caller frees it. */
-char *symbolise_stack(const char *frames);
+char *symbols_name_stack(const char *frames);
 
 #endif

@@ -46,8 +46,8 @@ static bool belongs(const struct spool *spool, struct process_id process) {
     return found;
 }
 
-bool spool_has_straggler(const struct spool *spool) {
-    static struct process_id known;
+bool unlogged_process_exists(const struct spool *spool) {
+    static struct process_id known; /* saves a search of /proc while it runs */
     if (process_state(known) != PROCESS_GONE) {
         return true;
     }
@@ -60,6 +60,8 @@ bool spool_has_straggler(const struct spool *spool) {
     if (processes) {
         closedir(processes);
     }
-    known.pid = found ? known.pid : 0;
+    if (!found) {
+        known.pid = 0;
+    }
     return found;
 }

@@ -5,6 +5,6 @@
 
 #include "viewer/writer/spool.h"
 
-bool spool_has_straggler(const struct spool *spool);
+bool unlogged_process_exists(const struct spool *spool);
 
 #endif

@@ -18,34 +18,34 @@
 #define IDLE_NS (20 * NS_PER_MS)
 /* Helpers, such as Python's resource tracker, end just after the process that started them. */
 #define GRACE_NS (300 * NS_PER_MS)
-#define READER_PATIENCE_NS (600 * NS_PER_SECOND)
+#define READER_TIMEOUT_NS (600 * NS_PER_SECOND)
 
 static bool owner_is_done(const struct spool *spool) {
     return spool->control->finishing || !spool_process_runs(spool, spool->control->owner);
 }
 
-static bool job_goes_on(struct pump *pump) {
-    if (pump_has_living(pump) || spool_has_straggler(pump->spool)) {
+static bool job_goes_on(struct ingest_loop *loop) {
+    if (ingest_loop_has_live_process(loop) || unlogged_process_exists(loop->spool)) {
         return true;
     }
-    /* A straggler may have made its log, and ended, since the last look. */
-    pump_watch(pump, true);
-    return pump_has_living(pump);
+    /* A process may have made its log, and ended, since the last look. */
+    ingest_loop_watch(loop, true);
+    return ingest_loop_has_live_process(loop);
 }
 
-static bool is_evicted(const struct pump *pump) {
-    return pump->spool->control->stopped == STOP_ENDED || access(pump->spool->folder, F_OK) != 0;
+static bool is_evicted(const struct ingest_loop *loop) {
+    return loop->spool->control->stopped == STOP_ENDED || access(loop->spool->folder, F_OK) != 0;
 }
 
-/* One turn of the loop: stores what there is, or sleeps until there may be more. */
-static void turn(struct pump *pump, int64_t sleep_ns) {
-    struct control *control = pump->spool->control;
-    uint32_t rung = control->doorbell;
-    pump_round(pump);
-    pump_watch(pump, control->finishing);
-    if (!pump_is_behind(pump)) {
-        await_change(&control->doorbell, rung, sleep_ns);
-        pump_watch(pump, control->finishing);
+/* Stores what there is, or sleeps until there may be more. */
+static void store_or_sleep(struct ingest_loop *loop, int64_t sleep_ns) {
+    struct control *control = loop->spool->control;
+    uint32_t doorbell = control->doorbell;
+    ingest_loop_run_once(loop);
+    ingest_loop_watch(loop, control->finishing);
+    if (!ingest_loop_is_behind(loop)) {
+        await_change(&control->doorbell, doorbell, sleep_ns);
+        ingest_loop_watch(loop, control->finishing);
     }
 }
 
@@ -63,50 +63,52 @@ static void declare_settled(struct control *control) {
 }
 
 /* The trace stays closed for processes that outlive the command, unless they run ops. */
-static void serve_stragglers(struct pump *pump) {
+static void serve_remaining_processes(struct ingest_loop *loop) {
     bool reopened = false;
-    while (job_goes_on(pump) && !is_evicted(pump)) {
-        reopened |= pump_has_news(pump);
+    while (job_goes_on(loop) && !is_evicted(loop)) {
+        if (ingest_loop_has_records(loop)) {
+            reopened = true;
+        }
         if (reopened) {
-            turn(pump, IDLE_NS);
+            store_or_sleep(loop, IDLE_NS);
         } else {
-            await_change(&pump->spool->control->doorbell, pump->spool->control->doorbell, IDLE_NS);
-            pump_watch(pump, false);
+            await_change(&loop->spool->control->doorbell, loop->spool->control->doorbell, IDLE_NS);
+            ingest_loop_watch(loop, false);
         }
     }
-    if ((reopened || pump_has_news(pump)) && !is_evicted(pump)) {
-        pump_close(pump);
+    if ((reopened || ingest_loop_has_records(loop)) && !is_evicted(loop)) {
+        ingest_loop_close(loop);
     }
 }
 
 static void serve(struct spool *spool) {
-    struct pump pump = {.spool = spool};
+    struct ingest_loop loop = {.spool = spool};
     while (!owner_is_done(spool)) {
-        turn(&pump, IDLE_NS);
+        store_or_sleep(&loop, IDLE_NS);
     }
-    pump_watch(&pump, true);
+    ingest_loop_watch(&loop, true);
     bool goes_on;
     for (int64_t began = monotonic_ns();
-         (goes_on = job_goes_on(&pump)) && monotonic_ns() - began < GRACE_NS;) {
-        turn(&pump, 2 * NS_PER_MS);
+         (goes_on = job_goes_on(&loop)) && monotonic_ns() - began < GRACE_NS;) {
+        store_or_sleep(&loop, 2 * NS_PER_MS);
     }
-    pump_close(&pump);
+    ingest_loop_close(&loop);
     if (goes_on) {
         declare_settled(spool->control);
-        serve_stragglers(&pump);
+        serve_remaining_processes(&loop);
     }
-    bool evicted = is_evicted(&pump);
+    bool evicted = is_evicted(&loop);
     spool->control->stopped = STOP_ENDED;
     if (!evicted) {
         spool_remove(spool);
     }
-    pump_free(&pump);
+    ingest_loop_free(&loop);
     spool_unlock(spool);
-    bool sealed = evicted || pump.sealed;
+    bool sealed = evicted || loop.sealed;
     declare_settled(spool->control);
-    for (int64_t began = monotonic_ns(); !sealed && monotonic_ns() - began < READER_PATIENCE_NS;) {
+    for (int64_t began = monotonic_ns(); !sealed && monotonic_ns() - began < READER_TIMEOUT_NS;) {
         usleep(100000);
-        sealed = access(spool->folder, F_OK) == 0 || trace_seal(spool->trace);
+        sealed = access(spool->folder, F_OK) == 0 || ingest_loop_seal_trace(spool->trace);
     }
 }
 
@@ -163,14 +165,14 @@ bool writer_start(struct spool *spool) {
 }
 
 static void take_over(struct spool *spool) {
-    struct pump pump = {.spool = spool, .adopts = true};
+    struct ingest_loop loop = {.spool = spool, .takes_over = true};
     void (*size_action)(int) = signal(SIGXFSZ, SIG_IGN);
-    pump_watch(&pump, true);
-    pump_close(&pump);
-    if (!pump_has_living(&pump) && !pump.failed) {
+    ingest_loop_watch(&loop, true);
+    ingest_loop_close(&loop);
+    if (!ingest_loop_has_live_process(&loop) && !loop.failed) {
         spool_remove(spool);
     }
-    pump_free(&pump);
+    ingest_loop_free(&loop);
     signal(SIGXFSZ, size_action);
 }
 

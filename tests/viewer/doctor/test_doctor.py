@@ -49,6 +49,6 @@ def test_a_static_program_cannot_be_recorded(tmp_path):
     assert "linked statically" in text
 
 
-def test_an_unknown_program_is_one_line_of_trouble():
+def test_an_unknown_program_is_an_error_of_one_line():
     result = opsum("doctor", "--", "no-such-program", status=2)
     assert re.fullmatch(r"opsum: .*'no-such-program'.*\n", result.stderr)

@@ -98,7 +98,7 @@ def test_finding_no_nan_comes_with_what_was_not_searched(recordings, tmp_path):
         ).rowcount
         trace.execute("insert into notice_rows values (null, 'lost', 3, 'the disk was full')")
     text = opsum("show", tmp_path / "run.db", "--nan").stdout
-    assert f"want of a digest: {blinded} outputs" in text and "the disk was full" in text
+    assert f"(no digest): {blinded} outputs" in text and "the disk was full" in text
 
 
 def test_a_wholly_masked_row_is_blamed_where_it_turns_into_nan(recordings):
@@ -133,7 +133,7 @@ def test_repeat_finds_a_race(tmp_path):
         SOURCE / "tests/cases/index_grad_race.py",
     )
     report = next(r for _ in range(10) if (r := repeat(*command, status=None))["ops"])
-    ((cause, op),) = [(birth["cause"], birth["a"]) for birth in report["ops"]]
+    ((cause, op),) = [(origin["cause"], origin["a"]) for origin in report["ops"]]
     assert (cause, op["phase"]) == ("op", "backward") and "index_put" in op["name"]
     text = opsum("diff", tmp_path / "run-1.db", tmp_path / "run-2.db", status=1).stdout
     assert "opsum repeat" in text and "variables are equal" in text
@@ -151,7 +151,7 @@ def test_repeat_names_each_varying_op_once_and_passes_options_on(tmp_path):
         """,
     )
     report = repeat("-n", 3, "-o", tmp_path / "runs", "--hash", "md5", "--", TORCH2, job, status=1)
-    found = [(birth["cause"], birth["a"]["name"], birth["times"]) for birth in report["ops"]]
+    found = [(item["cause"], item["a"]["name"], item["times"]) for item in report["ops"]]
     assert found == [("random", "aten::rand", 6), ("outside", "aten::sqrt", 2)]
     assert column(tmp_path / "runs/run-3.db", "select value from meta where key = 'hash'") == [
         "md5"
@@ -170,5 +170,5 @@ def test_repeat_leaves_nothing_behind_when_all_is_the_same(tmp_path):
     "arguments",
     [[], ["-n", "1", "true"], ["--hash", "crc", "true"], ["--", "no-such-program"], ["true"]],
 )
-def test_repeat_without_ops_to_compare_is_trouble(tmp_path, arguments):
+def test_repeat_without_ops_to_compare_is_an_error(tmp_path, arguments):
     assert opsum("repeat", *arguments, status=2, env={"TMPDIR": tmp_path}).stdout == ""

@@ -1,4 +1,4 @@
-"""Nothing is lost when a job dies, and nothing that befalls the recording harms the job."""
+"""Nothing is lost when a job dies, and no failure of the recording harms the job."""
 
 import glob
 import os

@@ -54,9 +54,10 @@ struct phrase distance_phrase(const json_t *object, const char *key) {
     if (distance > 0 && distance <= SKETCH_FLOOR) {
         return phrase("below %.0e", SKETCH_FLOOR);
     }
-    return isnan(distance) ? phrase("unknown")
-           : distance == 0 ? phrase("0")
-                           : phrase("%.1e", distance);
+    if (isnan(distance)) {
+        return phrase("unknown");
+    }
+    return distance == 0 ? phrase("0") : phrase("%.1e", distance);
 }
 
 struct phrase number_phrase(const json_t *object, const char *key) {

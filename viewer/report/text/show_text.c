@@ -49,7 +49,7 @@ static struct phrase origin_phrase(const json_t *tensor) {
         return phrase(", from the compiled code %s", member_text(tensor, "region", ""));
     }
     if (member(tensor, "replaces")) {
-        return phrase(", which untraced code made of %s", member_text(tensor, "replaces", ""));
+        return phrase(", which untraced code made from %s", member_text(tensor, "replaces", ""));
     }
     return phrase("%s", member(tensor, "op") ? "" : ", which no traced op made");
 }
@@ -176,12 +176,22 @@ static void print_no_nan(const json_t *document) {
     int64_t unhashed = member_integer(document, "unhashed");
     print_line(json_array_size(member(document, "incomplete")) ? STYLE_WARNING : STYLE_GOOD,
                "No traced op makes a NaN or an infinity%s.",
-               member_integer(document, "masks") ? ", but for deliberate masks" : "");
+               member_integer(document, "masks") ? ", except for deliberate masks" : "");
     if (unhashed > 0) {
-        print_line(STYLE_FAINT, "Not searched, for want of a digest: %s output%s.",
-                   count_text(unhashed).text, plural(unhashed));
+        print_line(STYLE_FAINT, "Not searched (no digest): %s output%s.", count_text(unhashed).text,
+                   plural(unhashed));
     }
     print_closing(document);
+}
+
+static const char *nan_origin_text(const char *origin) {
+    if (strcmp(origin, "outside") == 0) {
+        return "reads a NaN or an infinity that no traced op made";
+    }
+    if (strcmp(origin, "mask") == 0) {
+        return "is where a deliberate infinity does harm";
+    }
+    return "makes a NaN or an infinity from finite inputs";
 }
 
 static void print_nan(const json_t *document) {
@@ -191,10 +201,7 @@ static void print_nan(const json_t *document) {
         print_no_nan(document);
         return;
     }
-    print_line(STYLE_BAD, "%s %s", op_phrase(op).text,
-               strcmp(origin, "outside") == 0 ? "reads a NaN or an infinity that no traced op made"
-               : strcmp(origin, "mask") == 0  ? "is where a deliberate infinity does harm"
-                                              : "makes a NaN or an infinity from finite inputs");
+    print_line(STYLE_BAD, "%s %s", op_phrase(op).text, nan_origin_text(origin));
     print_field("op", "%s", member_text(op, "uid", "?"));
     print_op_fields(op);
     print_path(document);
@@ -248,13 +255,13 @@ static void print_setting(const json_t *run) {
 }
 
 static void print_rankings(const json_t *run) {
-    print_heading("Commonest ops");
+    print_heading("Most frequent ops");
     for (size_t i = 0; i < json_array_size(member(run, "names")) && i < SHOWN_NAMES; i++) {
         const json_t *name = json_array_get(member(run, "names"), i);
         print_line(STYLE_PLAIN, "  %-10s  %s (%s)", member_count(name, "count").text,
                    member_text(name, "name", "?"), member_text(name, "layer", "?"));
     }
-    print_heading("Costliest tensors to hash, of %s in all (`record --skip` leaves ops out)",
+    print_heading("Most expensive tensors to hash, of %s in all (`record --skip` leaves ops out)",
                   size_text(member_integer(run, "hashed_bytes")).text);
     for (size_t i = 0; i < json_array_size(member(run, "costliest")) && i < SHOWN_COSTS; i++) {
         const json_t *cost = json_array_get(member(run, "costliest"), i);
@@ -304,7 +311,7 @@ static void print_run(const json_t *run) {
     print_closing(run);
 }
 
-void print_inspection(const json_t *document) {
+void show_text_print(const json_t *document) {
     static const struct {
         const char *kind;
         void (*print)(const json_t *document);

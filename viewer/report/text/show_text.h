@@ -4,6 +4,6 @@
 
 #include <jansson.h>
 
-void print_inspection(const json_t *document);
+void show_text_print(const json_t *document);
 
 #endif

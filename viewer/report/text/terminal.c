@@ -35,7 +35,7 @@ static char *harmless_text(const char *format, va_list arguments) {
     char *text = allocate(size, 1);
     vsnprintf(text, size > 0 ? (size_t)size : 1, format, arguments);
     for (char *at = text; *at;) {
-        int length = printable_length(at);
+        int length = text_printable_length(at);
         if (length == 0) {
             *at = '?';
         }
@@ -52,9 +52,9 @@ static char *harmless_text(const char *format, va_list arguments) {
 
 static void set_style(enum style style) {
     static const char *const codes[] = {"0", "1", "2", "1;32", "1;33", "1;31"};
-    const char *refusal = getenv("NO_COLOR");
+    const char *no_color = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
-    if (!(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+    if (!(no_color && *no_color) && !(terminal && strcmp(terminal, "dumb") == 0) &&
         isatty(STDOUT_FILENO)) {
         printf("\033[%sm", codes[style]);
     }

@@ -59,14 +59,17 @@ static void print_unsupported(const json_t *groups) {
     }
 }
 
-void print_survey(const json_t *document) {
+void verify_text_print(const json_t *document) {
     int64_t failed = member_integer(document, "failed");
     int64_t passed = member_integer(document, "passed");
     int64_t random = member_integer(document, "random");
-    print_line(failed   ? STYLE_BAD
-               : passed ? STYLE_GOOD
-                        : STYLE_WARNING,
-               "%s: %s op%s failed, %s passed, %s unsupported",
+    enum style style = STYLE_WARNING;
+    if (failed > 0) {
+        style = STYLE_BAD;
+    } else if (passed > 0) {
+        style = STYLE_GOOD;
+    }
+    print_line(style, "%s: %s op%s failed, %s passed, %s unsupported",
                member_text(document, "verdict", ""), count_text(failed).text, plural(failed),
                count_text(passed).text, member_count(document, "unsupported").text);
     if (random > 0) {

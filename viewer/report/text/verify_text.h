@@ -4,6 +4,6 @@
 
 #include <jansson.h>
 
-void print_survey(const json_t *document);
+void verify_text_print(const json_t *document);
 
 #endif

@@ -14,7 +14,7 @@ struct open_op {
     struct op_run_record run;
 };
 
-/* Starts zeroed, but for the two numbers. Its owner frees `open.items`. */
+/* Starts zeroed, except for the two numbers. Its owner frees `open.items`. */
 struct ingest {
     int64_t process_id, id_base;
     ARRAY(struct open_op) open; /* held back, so that most ops are written once */

@@ -79,8 +79,7 @@ static bool is_option_word(const char *word, const char *letters, const struct o
 }
 
 int command_next_option(int argc, char **argv, const char *letters, const struct option *options) {
-    /* A ':' after any '+' silences getopt, and sets a missing value apart from an unknown option.
-     */
+    /* A ':' after any '+' silences getopt, and makes it return ':' for a missing value. */
     char *quiet_letters =
         letters[0] == '+' ? format_text("+:%s", letters + 1) : format_text(":%s", letters);
     int first = optind;

@@ -29,8 +29,7 @@ enum { OPTION_END = -1, OPTION_BAD = '?' };
  * `--html --json`, unless it is joined by '='. main.c has already answered --help. */
 int command_next_option(int argc, char **argv, const char *letters, const struct option *options);
 
-/* The first of `options` that a word such as "--html", "--ht" or "--html=x" may stand for, or NULL.
- */
+/* The first option that a word such as "--html", "--ht" or "--html=x" may stand for, or NULL. */
 const struct option *command_find_option(const char *word, const struct option *options);
 
 /* The number of one-letter edits between two words, for suggestions. */

@@ -25,9 +25,9 @@ struct nonfinite_op {
 
 struct search {
     const struct process *process;
-    ARRAY(struct nonfinite_op) ops; /* by op */
+    ARRAY(struct nonfinite_op) ops; /* in the order of their ids */
     ARRAY(int64_t) differentiated;
-    int64_t end; /* the op at which the path ends */
+    int64_t end; /* the index at which the path ends */
     const char *reaches;
     int64_t masks;
     int64_t unhashed; /* outputs that could not be searched */

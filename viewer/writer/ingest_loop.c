@@ -103,6 +103,9 @@ static bool check_trace_is_there(struct ingest_loop *loop) {
 }
 
 static bool open_store(struct ingest_loop *loop) {
+    if (!check_trace_is_there(loop)) {
+        return false;
+    }
     loop->store = store_open(loop->spool->trace, STORE_WRITE);
     if (!loop->store) {
         return false;
@@ -116,8 +119,7 @@ static bool begin_transaction(struct ingest_loop *loop) {
     if (loop->in_transaction) {
         return true;
     }
-    /* SQLite would go on writing to a deleted file, without an error. */
-    if (!check_trace_is_there(loop) || (!loop->store && !open_store(loop))) {
+    if (!loop->store && !open_store(loop)) {
         return false;
     }
     loop->in_transaction = store_execute(loop->store, "BEGIN IMMEDIATE");
@@ -219,7 +221,7 @@ void ingest_loop_run_once(struct ingest_loop *loop) {
 static void make_room_to_conclude(struct ingest_loop *loop) {
     spool_free_reserved_space(loop->spool);
     for (int64_t i = 0; i < loop->readers.count; i++) {
-        /* A living process must keep its ring: a write to a hole in a full disk is a SIGBUS. */
+        /* A live process must keep its ring: a write to a hole in a full disk is a SIGBUS. */
         if (loop->readers.items[i]->ended) {
             log_reader_discard_ring(loop->readers.items[i], loop->spool);
         }
@@ -252,6 +254,8 @@ void ingest_loop_close(struct ingest_loop *loop) {
     }
     store_close(loop->store);
     loop->store = NULL;
+    /* SQLite writes to a file that it has open without an error, wherever that has gone. */
+    check_trace_is_there(loop);
     loop->sealed = ingest_loop_seal_trace(loop->spool->trace);
 }
 

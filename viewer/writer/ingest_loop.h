@@ -5,7 +5,7 @@
 
 #include "viewer/writer/log_reader.h"
 
-/* Starts zeroed, but for `spool`. */
+/* Starts zeroed, except for `spool`. */
 struct ingest_loop {
     struct spool *spool;
     struct store *store; /* NULL between ingest_loop_close and the next round */
@@ -14,7 +14,7 @@ struct ingest_loop {
     int64_t polled_ns, committed_ns;
     bool in_transaction, failed, sealed;
     bool trace_is_gone; /* and that has been reported */
-    bool takes_over;    /* it takes over from a dead writer, so a missing log will not appear */
+    bool takes_over;    /* from a dead writer, so a missing log will not appear */
 };
 
 /* Looks for new logs, and for processes that have ended. `now` skips the usual pause. */

@@ -88,8 +88,8 @@ bool spool_trace_is_gone(const struct spool *spool) {
 }
 
 void spool_report_trace_gone(const struct spool *spool) {
-    print_error("%s was deleted or moved while the job ran, so the trace is lost; record outside "
-                "the folders that the job empties",
+    print_error("%s was deleted or moved while the job ran, and the whole trace with it; record "
+                "outside the folders that the job empties",
                 spool->trace);
 }
 

@@ -88,7 +88,9 @@ def test_force_replaces_what_is_left_of_a_trace(size):
     assert column("a.db", "select count(*) from ops") == [2]
 
 
-@pytest.mark.parametrize("make", ["echo 'print(1)' >run-1.db", "sqlite3 run-1.db 'create table t(x)'"])
+@pytest.mark.parametrize(
+    "make", ["echo 'print(1)' >run-1.db", "sqlite3 run-1.db 'create table t(x)'"]
+)
 def test_force_never_replaces_a_file_that_is_no_trace(make, tmp_path):
     run("sh", "-c", make)
     before = (tmp_path / "run-1.db").read_bytes()

@@ -227,6 +227,14 @@ def test_a_job_that_removes_the_trace_is_told_so_once(before, action):
     assert result.stderr.count("\n") == 1 and "a.db was deleted or moved" in result.stderr
 
 
+def test_a_trace_that_is_moved_while_it_is_written_keeps_its_later_ops():
+    recorder, _ = start(100, "work", "wait", "work", flags=["-o", "out/a.db"])
+    wait_until(lambda: column("out/a.db", FINISHED) == [100])
+    os.rename("out", "done")
+    recorder.communicate("\n")
+    assert column("done/a.db", FINISHED) == [200]
+
+
 def test_max_size_stops_cleanly():
     result = record("a.db", STRESS, MANY, "work", flags=["--max-size", "1M"])
     assert result.stdout == checksum(MANY)

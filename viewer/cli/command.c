@@ -105,7 +105,7 @@ int command_next_option(int argc, char **argv, const char *letters, const struct
     return option;
 }
 
-enum exit_status command_verdict_status(enum verdict verdict) {
+int command_verdict_status(enum verdict verdict) {
     return verdict <= VERDICT_CLOSE ? EXIT_GOOD : EXIT_FOUND;
 }
 

@@ -10,7 +10,8 @@
 
 enum exit_status { EXIT_GOOD = 0, EXIT_FOUND = 1, EXIT_ERROR = 2 };
 
-enum exit_status command_verdict_status(enum verdict verdict);
+/* EXIT_GOOD or EXIT_FOUND. */
+int command_verdict_status(enum verdict verdict);
 
 void command_print(const json_t *document, bool as_json,
                    void (*print_text)(const json_t *document));

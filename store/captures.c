@@ -71,7 +71,7 @@ static void *own(struct capture *capture, void *memory) {
 }
 
 static char *own_text(struct capture *capture, sqlite3_stmt *row, int column, const char *absent) {
-    const char *text = column_text(row, column);
+    const char *text = store_column_text(row, column);
     return own(capture, copy_text(text ? text : absent));
 }
 
@@ -120,9 +120,9 @@ static const struct operand *read_operands(struct store *store, struct capture *
         struct operand *operand = APPEND(operands);
         struct tensor *tensor = &operand->tensor;
         operand->name = own_text(capture, row, 1, "");
-        tensor->dtype = dtype_from_name(column_text(row, 2));
+        tensor->dtype = dtype_from_name(store_column_text(row, 2));
         bool copied = sqlite3_column_type(row, 4) != SQLITE_NULL;
-        if (!read_shape(capture, column_text(row, 3), tensor) ||
+        if (!read_shape(capture, store_column_text(row, 3), tensor) ||
             (copied && sqlite3_column_int64(row, 5) != tensor_bytes(tensor))) {
             store_damaged(store, "a captured tensor does not match its shape");
         } else if (copied) {
@@ -141,7 +141,7 @@ struct capture *capture_read(struct store *store, int64_t op_id) {
     }
     struct capture *capture = allocate(1, sizeof *capture);
     struct call *call = &capture->call;
-    call->layer = layer_from_name(column_text(row, 0));
+    call->layer = layer_from_name(store_column_text(row, 0));
     call->name = own_text(capture, row, 1, "");
     call->attrs = own_text(capture, row, 2, "{}");
     call->impl = own_text(capture, row, 3, NULL);

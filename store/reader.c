@@ -27,7 +27,7 @@ struct op_batch {
     int count, next;
 };
 
-struct reader {
+struct trace_reader {
     struct store *store;
     int64_t next_id, end_id;
     int cache_bits;
@@ -75,28 +75,29 @@ static enum phase phase_from_name(const char *name) {
 
 static void parse_shared(enum shared_table table, sqlite3_stmt *row, struct shared_row *shared) {
     if (table == SITES) {
-        shared->site = (struct site_keys){.name = text_key(column_text(row, 0)),
-                                          .module = text_key(column_text(row, 1)),
+        shared->site = (struct site_keys){.name = text_key(store_column_text(row, 0)),
+                                          .module = text_key(store_column_text(row, 1)),
                                           .line = sqlite3_column_int(row, 2),
                                           .thread = sqlite3_column_int(row, 3),
-                                          .layer = layer_from_name(column_text(row, 4)),
-                                          .phase = phase_from_name(column_text(row, 5))};
+                                          .layer = layer_from_name(store_column_text(row, 4)),
+                                          .phase = phase_from_name(store_column_text(row, 5))};
     } else if (table == FORMS) {
         shared->form = (struct form_keys){
-            .name = text_key(column_text(row, 0)),
-            .dtype = text_key(column_text(row, 1)),
-            .shape = text_key(column_text(row, 2)),
-            .strides = strides_key(column_text(row, 2), column_text(row, 3), column_text(row, 4)),
+            .name = text_key(store_column_text(row, 0)),
+            .dtype = text_key(store_column_text(row, 1)),
+            .shape = text_key(store_column_text(row, 2)),
+            .strides = strides_key(store_column_text(row, 2), store_column_text(row, 3),
+                                   store_column_text(row, 4)),
             .bytes = sqlite3_column_int64(row, 5),
-            .contiguous = text_key(column_text(row, 4)) == text_key("contiguous"),
-            .padded = text_key(column_text(row, 4)) == text_key(PADDED_LAYOUT)};
+            .contiguous = text_key(store_column_text(row, 4)) == text_key("contiguous"),
+            .padded = text_key(store_column_text(row, 4)) == text_key(PADDED_LAYOUT)};
     } else {
-        shared->text = text_key(column_text(row, 0));
+        shared->text = text_key(store_column_text(row, 0));
     }
 }
 
 /* The row whose id is in `column`; zeroed where there is none. */
-static const struct shared_row *find_shared(struct reader *reader, enum shared_table table,
+static const struct shared_row *find_shared(struct trace_reader *reader, enum shared_table table,
                                             sqlite3_stmt *referrer, int column) {
     static const char *const queries[SHARED_TABLES] = {"site", "form", "text"};
     int64_t id = sqlite3_column_int64(referrer, column);
@@ -148,18 +149,18 @@ static void parse_summary(struct store *store, sqlite3_stmt *row, struct traced_
     value->hashed = true;
 }
 
-void value_release(struct traced_tensor *value) {
+void traced_tensor_release(struct traced_tensor *value) {
     if (value && --value->references == 0) {
         free(value);
     }
 }
 
-static struct traced_tensor **cached_value(struct reader *reader, int64_t id) {
+static struct traced_tensor **cached_value(struct trace_reader *reader, int64_t id) {
     return &reader->values[id & ((1 << reader->cache_bits) - 1)];
 }
 
 /* The cache owns the result. */
-static struct traced_tensor *parse_value(struct reader *reader, sqlite3_stmt *row) {
+static struct traced_tensor *parse_value(struct trace_reader *reader, sqlite3_stmt *row) {
     struct traced_tensor *value = allocate(1, sizeof *value);
     int kind = sqlite3_column_int(row, 2);
     value->references = 1;
@@ -172,12 +173,12 @@ static struct traced_tensor *parse_value(struct reader *reader, sqlite3_stmt *ro
     value->replaces_id = sqlite3_column_int64(row, 6);
     parse_summary(reader->store, row, value);
     struct traced_tensor **slot = cached_value(reader, value->id);
-    value_release(*slot);
+    traced_tensor_release(*slot);
     *slot = value;
     return value;
 }
 
-struct traced_tensor *reader_value(struct reader *reader, int64_t tensor_id) {
+struct traced_tensor *trace_reader_tensor(struct trace_reader *reader, int64_t tensor_id) {
     struct traced_tensor *value = *cached_value(reader, tensor_id);
     if (tensor_id == 0) {
         return NULL;
@@ -215,7 +216,7 @@ static struct traced_op *owner(struct op_batch *batch, int64_t op_id) {
     return found ? batch->ops[batch->next] : NULL;
 }
 
-static void add_tensor(struct reader *reader, struct op_batch *batch, sqlite3_stmt *row) {
+static void add_tensor(struct trace_reader *reader, struct op_batch *batch, sqlite3_stmt *row) {
     struct traced_tensor *value = parse_value(reader, row);
     struct traced_op *op = owner(batch, value->op_id);
     if (op && value->kind == TENSOR_OUTPUT) {
@@ -225,7 +226,7 @@ static void add_tensor(struct reader *reader, struct op_batch *batch, sqlite3_st
     }
 }
 
-static void add_input(struct reader *reader, struct op_batch *batch, sqlite3_stmt *row) {
+static void add_input(struct trace_reader *reader, struct op_batch *batch, sqlite3_stmt *row) {
     struct traced_op *op = owner(batch, sqlite3_column_int64(row, 0));
     if (!op) {
         return;
@@ -234,20 +235,21 @@ static void add_input(struct reader *reader, struct op_batch *batch, sqlite3_stm
     struct traced_input *input = &op->inputs[op->input_count++];
     input->position = sqlite3_column_int(row, 1);
     input->form = find_shared(reader, FORMS, row, 2)->form;
-    input->tensor = reader_value(reader, sqlite3_column_int64(row, 3));
-    input->read = reader_value(reader, sqlite3_column_int64(row, 4));
+    input->tensor = trace_reader_tensor(reader, sqlite3_column_int64(row, 3));
+    input->read = trace_reader_tensor(reader, sqlite3_column_int64(row, 4));
     input->offset = sqlite3_column_int64(row, 5);
     input->whole = sqlite3_column_int(row, 6);
     input->rehashed = sqlite3_column_int(row, 7);
 }
 
-static void add_source(struct reader *reader, struct op_batch *batch, sqlite3_stmt *row) {
+static void add_source(struct trace_reader *reader, struct op_batch *batch, sqlite3_stmt *row) {
     struct traced_op *op = owner(batch, sqlite3_column_int64(row, 0));
     int position = sqlite3_column_int(row, 1);
     for (int64_t i = 0; op && i < op->input_count; i++) {
         struct traced_input *input = &op->inputs[i];
         struct traced_tensor *source =
-            input->position == position ? reader_value(reader, sqlite3_column_int64(row, 2)) : NULL;
+            input->position == position ? trace_reader_tensor(reader, sqlite3_column_int64(row, 2))
+                                        : NULL;
         if (source) {
             input->sources =
                 grow_by_one(input->sources, input->source_count, sizeof(struct traced_tensor *));
@@ -256,7 +258,7 @@ static void add_source(struct reader *reader, struct op_batch *batch, sqlite3_st
     }
 }
 
-static struct traced_op *parse_op(struct reader *reader, sqlite3_stmt *row) {
+static struct traced_op *parse_op(struct trace_reader *reader, sqlite3_stmt *row) {
     struct traced_op *op = allocate(1, sizeof *op);
     op->id = sqlite3_column_int64(row, 0);
     op->site = find_shared(reader, SITES, row, 1)->site;
@@ -274,10 +276,11 @@ static struct traced_op *parse_op(struct reader *reader, sqlite3_stmt *row) {
     return op;
 }
 
-static void read_batch(struct reader *reader, int64_t first, int64_t end, struct op_batch *batch) {
+static void read_batch(struct trace_reader *reader, int64_t first, int64_t end,
+                       struct op_batch *batch) {
     static const struct {
         const char *query;
-        void (*add)(struct reader *reader, struct op_batch *batch, sqlite3_stmt *row);
+        void (*add)(struct trace_reader *reader, struct op_batch *batch, sqlite3_stmt *row);
     } parts[] = {{"tensors_of_ops", add_tensor},
                  {"inputs_of_ops", add_input},
                  {"sources_of_ops", add_source}};
@@ -304,7 +307,7 @@ static void read_batch(struct reader *reader, int64_t first, int64_t end, struct
     batch->next = 0;
 }
 
-struct traced_op *reader_next(struct reader *reader) {
+struct traced_op *trace_reader_next(struct trace_reader *reader) {
     struct op_batch *batch = &reader->batch;
     if (batch->next == batch->count) {
         read_batch(reader, reader->next_id, reader->end_id, batch);
@@ -316,7 +319,7 @@ struct traced_op *reader_next(struct reader *reader) {
     return batch->ops[batch->next++];
 }
 
-struct traced_op *reader_fetch(struct reader *reader, int64_t op_id) {
+struct traced_op *trace_reader_fetch(struct trace_reader *reader, int64_t op_id) {
     struct op_batch batch = {0};
     if (op_id < INT64_MAX) {
         read_batch(reader, op_id, op_id + 1, &batch);
@@ -324,8 +327,9 @@ struct traced_op *reader_fetch(struct reader *reader, int64_t op_id) {
     return batch.ops[0];
 }
 
-struct reader *reader_open(struct store *store, int64_t first_id, int64_t end_id, int cache_bits) {
-    struct reader *reader = allocate(1, sizeof *reader);
+struct trace_reader *trace_reader_open(struct store *store, int64_t first_id, int64_t end_id,
+                                       int cache_bits) {
+    struct trace_reader *reader = allocate(1, sizeof *reader);
     reader->store = store;
     reader->next_id = first_id;
     reader->end_id = end_id;
@@ -337,7 +341,7 @@ struct reader *reader_open(struct store *store, int64_t first_id, int64_t end_id
     return reader;
 }
 
-void reader_close(struct reader *reader) {
+void trace_reader_close(struct trace_reader *reader) {
     if (!reader) {
         return;
     }
@@ -345,7 +349,7 @@ void reader_close(struct reader *reader) {
         traced_op_free(reader->batch.ops[reader->batch.next++]);
     }
     for (int i = 0; i < 1 << reader->cache_bits; i++) {
-        value_release(reader->values[i]);
+        traced_tensor_release(reader->values[i]);
     }
     for (int table = 0; table < SHARED_TABLES; table++) {
         free(reader->shared[table]);
@@ -360,15 +364,15 @@ void traced_op_free(struct traced_op *op) {
     }
     for (int64_t i = 0; i < op->input_count; i++) {
         struct traced_input *input = &op->inputs[i];
-        value_release(input->tensor);
-        value_release(input->read);
+        traced_tensor_release(input->tensor);
+        traced_tensor_release(input->read);
         for (int64_t j = 0; j < input->source_count; j++) {
-            value_release(input->sources[j]);
+            traced_tensor_release(input->sources[j]);
         }
         free(input->sources);
     }
     for (int64_t i = 0; i < op->output_count; i++) {
-        value_release(op->outputs[i]);
+        traced_tensor_release(op->outputs[i]);
     }
     free(op->inputs);
     free(op->outputs);
@@ -379,7 +383,7 @@ bool traced_op_is_inner(const struct traced_op *op) {
     return op->parent_id != 0 && layer_info(op->site.layer)->is_library;
 }
 
-const struct traced_tensor *input_exact_value(const struct traced_input *input) {
+const struct traced_tensor *traced_input_exact_tensor(const struct traced_input *input) {
     if (input->read && input->read->hashed) {
         return input->read;
     }

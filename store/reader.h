@@ -61,27 +61,28 @@ struct traced_op {
     int64_t input_count, output_count;
 };
 
-struct reader;
+struct trace_reader;
 
 /* Reads the ops whose ids are in [first_id, end_id). It remembers 2^cache_bits tensors. */
-struct reader *reader_open(struct store *store, int64_t first_id, int64_t end_id, int cache_bits);
+struct trace_reader *trace_reader_open(struct store *store, int64_t first_id, int64_t end_id,
+                                       int cache_bits);
 /* NULL is allowed. Ops outlive their reader. */
-void reader_close(struct reader *reader);
+void trace_reader_close(struct trace_reader *reader);
 /* The next op, which the caller frees, or NULL at the end. */
-struct traced_op *reader_next(struct reader *reader);
+struct traced_op *trace_reader_next(struct trace_reader *reader);
 /* Any op of the store, or NULL. The caller frees it. */
-struct traced_op *reader_fetch(struct reader *reader, int64_t op_id);
+struct traced_op *trace_reader_fetch(struct trace_reader *reader, int64_t op_id);
 /* Any tensor of the store, or NULL. The caller releases it. */
-struct traced_tensor *reader_value(struct reader *reader, int64_t tensor_id);
+struct traced_tensor *trace_reader_tensor(struct trace_reader *reader, int64_t tensor_id);
 
 /* Both allow NULL. */
 void traced_op_free(struct traced_op *op);
-void value_release(struct traced_tensor *value);
+void traced_tensor_release(struct traced_tensor *value);
 
 /* Whether it is a primitive or a launch inside another op. */
 bool traced_op_is_inner(const struct traced_op *op);
 /* A value with a digest of exactly the elements that the op read, in their order, or NULL. Its
  * shape may be another. */
-const struct traced_tensor *input_exact_value(const struct traced_input *input);
+const struct traced_tensor *traced_input_exact_tensor(const struct traced_input *input);
 
 #endif

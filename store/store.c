@@ -138,7 +138,7 @@ bool store_run(struct store *store, sqlite3_stmt *statement) {
     return !store->failed;
 }
 
-const char *column_text(sqlite3_stmt *statement, int column) {
+const char *store_column_text(sqlite3_stmt *statement, int column) {
     return (const char *)sqlite3_column_text(statement, column);
 }
 

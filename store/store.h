@@ -60,6 +60,6 @@ static inline int64_t store_integer(struct store *store, sqlite3_stmt *statement
 }
 
 /* NULL for NULL. Valid until the statement moves on. */
-const char *column_text(sqlite3_stmt *statement, int column);
+const char *store_column_text(sqlite3_stmt *statement, int column);
 
 #endif

@@ -172,9 +172,9 @@ Test(ingest, the_reader_gets_every_op_of_many_batches_with_its_own_tensors) {
         add_op(op, op / 2);
     }
     ingest_flush(store, &ingest);
-    struct reader *reader = reader_open(store, ID_BASE, 2 * ID_BASE, TINY_CACHE_BITS);
+    struct trace_reader *reader = trace_reader_open(store, ID_BASE, 2 * ID_BASE, TINY_CACHE_BITS);
     for (int64_t serial = 1; serial <= OPS; serial++) {
-        struct traced_op *op = reader_next(reader);
+        struct traced_op *op = trace_reader_next(reader);
         cr_assert(op && op->id == ID_BASE + serial && op->finished && op->output_count == 1);
         const struct summary *summary = &op->outputs[0]->summary;
         cr_assert_eq(summary->md5[MD5_BYTES - 1], serial % 256);
@@ -185,8 +185,8 @@ Test(ingest, the_reader_gets_every_op_of_many_batches_with_its_own_tensors) {
         }
         traced_op_free(op);
     }
-    cr_assert_null(reader_next(reader));
-    reader_close(reader);
+    cr_assert_null(trace_reader_next(reader));
+    trace_reader_close(reader);
 }
 
 Test(ingest, a_short_batch_does_not_repeat_the_rows_of_the_one_before) {
@@ -239,12 +239,12 @@ Test(ingest, a_relink_moves_only_its_own_ops_and_tensor_to_the_replacement) {
         BODY(relink_record, .first_op = 4, .last_op = 6, .tensor = 1, .replacement = 2));
     cr_assert_str_eq(rows("SELECT substr(md5, 1, 2) FROM inputs ORDER BY op_id"),
                      "01;02;03;02;01;");
-    struct reader *reader = reader_open(store, 0, 0, 4);
-    struct traced_op *op = reader_fetch(reader, ID_BASE + 5);
+    struct trace_reader *reader = trace_reader_open(store, 0, 0, 4);
+    struct traced_op *op = trace_reader_fetch(reader, ID_BASE + 5);
     cr_assert_eq(op->inputs[0].source_count, 1);
     cr_assert_eq(op->inputs[0].sources[0]->id, ID_BASE + 2);
     traced_op_free(op);
-    reader_close(reader);
+    trace_reader_close(reader);
 }
 
 Test(ingest, equal_notices_are_counted_and_a_meta_key_keeps_its_last_value) {

@@ -71,11 +71,11 @@ static bool parse_request(int argc, char **argv, struct diff_request *request) {
 
 static int diff_ranks(const struct process_list *process_list, const struct diff_request *request) {
     enum verdict verdict = VERDICT_SAME;
-    json_t *document = compare_replicas(process_list, &verdict);
+    json_t *document = replicas_compare(process_list, &verdict);
     if (!document) {
         return EXIT_ERROR;
     }
-    command_print(document, request->json, print_replicas);
+    command_print(document, request->json, diff_text_print_replicas);
     json_decref(document);
     return command_verdict_status(verdict);
 }
@@ -88,8 +88,8 @@ static int diff_runs(const struct process_list process_lists[SIDES],
     json_t *document = ok ? explain_comparison(&comparison) : NULL;
     ok = ok && run_ok(process_lists[SIDE_A].run) && run_ok(process_lists[SIDE_B].run);
     if (ok) {
-        command_print(document, request->json, print_comparison);
-        ok = !request->html || write_comparison_html(request->html, &comparison, document);
+        command_print(document, request->json, diff_text_print);
+        ok = !request->html || html_write_comparison(request->html, &comparison, document);
     }
     json_decref(document);
     comparison_free(&comparison);

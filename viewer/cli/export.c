@@ -101,13 +101,13 @@ static bool choose_processes(const struct export_request *request, const struct 
             export_query_processes(store, request->rank, request->process, request->step);
         while (store_next(store, row)) {
             int64_t base = sqlite3_column_int64(row, 1);
-            const char *command = column_text(row, 3);
+            const char *command = store_column_text(row, 3);
             *APPEND(export->processes) = (struct exported_process){
                 .store = store,
                 .id = sqlite3_column_int64(row, 0),
                 .first_op = base,
                 .last_op = base + (INT64_C(1) << STORE_SERIAL_BITS) - 1,
-                .rank = column_text(row, 2) ? sqlite3_column_int64(row, 2) : ANY,
+                .rank = store_column_text(row, 2) ? sqlite3_column_int64(row, 2) : ANY,
                 .command = copy_text(command ? command : "")};
         }
     }
@@ -144,9 +144,9 @@ static bool write_export(const struct export_request *request, const struct run 
     if (!path || strcmp(path, "-") == 0 || request->format->makes_folder) {
         return write_to(stdout, &task);
     }
-    return is_database(path)
+    return files_is_database(path)
                ? FAIL("%s is a database, perhaps a trace; choose another path with -o", path)
-               : write_whole_file(path, write_to, &task);
+               : files_write_whole(path, write_to, &task);
 }
 
 static int run_export(int argc, char **argv) {

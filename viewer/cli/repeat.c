@@ -196,13 +196,13 @@ static int run_repeat(int argc, char **argv) {
     bool recorded =
         parse_request(argc, argv, &request) && choose_paths(&request) && record_all(&request);
     json_t *document =
-        recorded ? compare_repetitions(request.paths, request.statuses, request.count, &verdict)
+        recorded ? repetition_compare(request.paths, request.statuses, request.count, &verdict)
                  : NULL;
     int status = document ? command_verdict_status(verdict) : EXIT_ERROR;
     if (document) {
         bool kept = status != EXIT_GOOD || !request.temporary;
         json_object_set_new(document, "folder", json_from_text(kept ? request.folder : NULL));
-        command_print(document, request.json, print_repetition);
+        command_print(document, request.json, diff_text_print_repetition);
     }
     json_decref(document);
     clean_up(&request, status == EXIT_GOOD);

@@ -70,7 +70,7 @@ static bool find_op(const struct process_list *process_list, const struct repro_
                             request->uid);
             }
             *match = (struct match){process, sqlite3_column_int64(row, 0),
-                                    copy_text(column_text(row, 1))};
+                                    copy_text(store_column_text(row, 1))};
         }
     }
     return run_ok(process_list->run) &&

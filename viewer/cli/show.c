@@ -69,7 +69,7 @@ static json_t *make_document(const struct process_list *process_list,
     if (request->uid) {
         return show_look_up_uid(process_list, request->uid);
     }
-    return request->nan ? trace_nan(process_list) : summarise_run(process_list);
+    return request->nan ? show_nan(process_list) : show_summary(process_list);
 }
 
 static bool show(const struct process_list *process_list, const struct show_request *request) {
@@ -77,7 +77,7 @@ static bool show(const struct process_list *process_list, const struct show_requ
     bool ok = document && run_ok(process_list->run);
     if (ok) {
         command_print(document, request->json, show_text_print);
-        ok = !request->html || write_run_html(request->html, process_list, document);
+        ok = !request->html || html_write_run(request->html, process_list, document);
     }
     json_decref(document);
     return ok;

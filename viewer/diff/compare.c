@@ -29,7 +29,7 @@ struct workload {
     int64_t done, total; /* in ids */
 };
 
-const char *verdict_word(enum verdict verdict) {
+const char *compare_verdict_name(enum verdict verdict) {
     static const char *const words[] = {"same", "close", "incomplete", "diverged"};
     return words[verdict];
 }
@@ -303,15 +303,15 @@ bool compare_runs(const struct process_list *a, const struct process_list *b,
                   const struct compare_options *options, struct comparison *comparison) {
     *comparison =
         (struct comparison){.process_lists = {a, b}, .options = *options, .gaps = json_array()};
-    if (!digests_are_comparable(a->run, b->run) || !has_ops(a) || !has_ops(b)) {
+    if (!gaps_check_digests(a->run, b->run) || !has_ops(a) || !has_ops(b)) {
         return false;
     }
     compare_all_processes(comparison);
     if (!comparison->first.collective) {
         drop_collective_origins(comparison);
     }
-    add_gaps(comparison->gaps, a, "A");
-    add_gaps(comparison->gaps, b, "B");
+    gaps_add(comparison->gaps, a, "A");
+    gaps_add(comparison->gaps, b, "B");
     if (!run_ok(a->run) || !run_ok(b->run)) {
         return false;
     }

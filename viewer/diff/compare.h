@@ -46,6 +46,6 @@ bool compare_runs(const struct process_list *a, const struct process_list *b,
                   const struct compare_options *options, struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 
-const char *verdict_word(enum verdict verdict);
+const char *compare_verdict_name(enum verdict verdict);
 
 #endif

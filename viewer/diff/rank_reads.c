@@ -10,13 +10,14 @@ enum { CACHE_BITS = 10 }; /* small, for there may be hundreds of ranks */
 
 void rank_reads_open(struct rank_reads *rank, const struct process *process) {
     *rank = (struct rank_reads){.process = process};
-    rank->reader = reader_open(process->store, process->first_id, process->end_id, CACHE_BITS);
-    rank->next = reader_next(rank->reader);
+    rank->reader =
+        trace_reader_open(process->store, process->first_id, process->end_id, CACHE_BITS);
+    rank->next = trace_reader_next(rank->reader);
 }
 
 void rank_reads_close(struct rank_reads *rank) {
     traced_op_free(rank->next);
-    reader_close(rank->reader);
+    trace_reader_close(rank->reader);
     free(rank->reads.items);
 }
 
@@ -94,7 +95,7 @@ void rank_reads_load_step(struct rank_reads *rank, int64_t step) {
             add_reads(rank, rank->next, first_id);
         }
         traced_op_free(rank->next);
-        rank->next = reader_next(rank->reader);
+        rank->next = trace_reader_next(rank->reader);
     }
     if (rank->reads.count > 0) {
         number_reads(rank);

@@ -16,7 +16,7 @@ struct rank_read {
 
 struct rank_reads {
     const struct process *process;
-    struct reader *reader;
+    struct trace_reader *reader;
     struct traced_op *next;        /* the first op of the coming step; NULL at the end */
     ARRAY(struct rank_read) reads; /* of the last step read, by key */
     bool trained;                  /* that step had an optimizer */

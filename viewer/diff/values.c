@@ -118,9 +118,12 @@ struct value_comparison values_compare_inputs(const struct traced_input *a,
         return (struct value_comparison){.agreement = VALUES_UNKNOWN};
     }
     struct value_comparison exact =
-        compare_as(input_exact_value(a), &a->form, input_exact_value(b), &b->form);
+        compare_as(traced_input_exact_tensor(a), &a->form, traced_input_exact_tensor(b), &b->form);
     if (exact.agreement == VALUES_EQUAL) {
         return exact;
+    }
+    if (a->form.padded || b->form.padded) {
+        return (struct value_comparison){.agreement = VALUES_UNKNOWN};
     }
     struct value_comparison values = compare_pieces(a, b);
     bool equal_beneath = values.agreement == VALUES_EQUAL;

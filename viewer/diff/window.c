@@ -58,7 +58,7 @@ static bool is_comparable(const struct traced_op *op) {
 
 static bool read_op(struct window_side *side) {
     while (!side->drained && side->weight < MAX_WEIGHT) {
-        struct traced_op *op = reader_next(side->reader);
+        struct traced_op *op = trace_reader_next(side->reader);
         side->drained = !op;
         if (op && is_comparable(op)) {
             if (op->traits & OP_ANY_THREAD) {
@@ -296,7 +296,7 @@ void op_window_open(struct op_window *window, const struct process *a, const str
         side->drained = !process;
         if (process) {
             side->reader =
-                reader_open(process->store, process->first_id, process->end_id, CACHE_BITS);
+                trace_reader_open(process->store, process->first_id, process->end_id, CACHE_BITS);
         }
     }
 }
@@ -307,7 +307,7 @@ void op_window_close(struct op_window *window) {
             traced_op_free(side->slots.items[i].op);
         }
         free(side->slots.items);
-        reader_close(side->reader);
+        trace_reader_close(side->reader);
     }
 }
 

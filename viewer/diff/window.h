@@ -31,7 +31,7 @@ struct step_counts {
 /* One run's half of the window. */
 struct window_side {
     const struct process *process; /* NULL where only the other run has this process */
-    struct reader *reader;
+    struct trace_reader *reader;
     ARRAY(struct slot) slots;  /* by id: the window, then what was read ahead */
     int64_t count;             /* of slots in the window */
     int64_t weight;            /* of all slots: ops and tensors */

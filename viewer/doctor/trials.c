@@ -48,7 +48,7 @@ static const char *last_line(const char *text) {
 static const char *ask(const struct trial_run *trial, const char *question, const char *argument) {
     struct store *store = trial->run->stores.items[0];
     sqlite3_stmt *row = store_query(store, doctor_sql, question, "t", argument);
-    return store_next(store, row) ? column_text(row, 0) : NULL;
+    return store_next(store, row) ? store_column_text(row, 0) : NULL;
 }
 
 static bool has_ops(const struct trial_run *trial, enum layer layer) {

@@ -17,7 +17,7 @@ static void write_cell(FILE *out, sqlite3_stmt *row, int column) {
     } else if (type == SQLITE_INTEGER) {
         fprintf(out, "%lld", sqlite3_column_int64(row, column));
     } else if (type != SQLITE_NULL) {
-        const char *text = column_text(row, column);
+        const char *text = store_column_text(row, column);
         char first = text[strspn(text, " ")];
         /* Quotes alone do not stop a spreadsheet from running a cell as a formula. */
         fputs(first && strchr("=+-@", first) ? "\"'" : "\"", out);

@@ -45,10 +45,10 @@ static void write_edges(FILE *out, struct store *store, int64_t op) {
         int64_t producer = sqlite3_column_int64(edge, 3);
         if (producer) {
             fprintf(out, "  op%" PRId64 " -> op%" PRId64 " [", producer, op);
-            write_label(out, column_text(edge, 2), NULL);
+            write_label(out, store_column_text(edge, 2), NULL);
         } else {
             fprintf(out, "  value%" PRId64 " [shape=ellipse, fillcolor=white, ", tensor);
-            write_label(out, column_text(edge, 1), column_text(edge, 2));
+            write_label(out, store_column_text(edge, 1), store_column_text(edge, 2));
             fprintf(out, "  value%" PRId64 " -> op%" PRId64 ";\n", tensor, op);
         }
     }
@@ -56,7 +56,7 @@ static void write_edges(FILE *out, struct store *store, int64_t op) {
     while (store_next(store, forward)) {
         fprintf(out, "  op%lld -> op%" PRId64 " [style=dashed, color=gray, constraint=false, ",
                 sqlite3_column_int64(forward, 0), op);
-        write_label(out, column_text(forward, 1), NULL);
+        write_label(out, store_column_text(forward, 1), NULL);
     }
 }
 
@@ -71,8 +71,9 @@ bool export_dot(const struct export *export) {
     sqlite3_stmt *node = export_query(process, "nodes", step);
     while (!ferror(out) && store_next(process->store, node)) {
         int64_t op = sqlite3_column_int64(node, 0);
-        fprintf(out, "  op%" PRId64 " [fillcolor=\"%s\", ", op, colour_of(column_text(node, 2)));
-        write_label(out, column_text(node, 1), column_text(node, 3));
+        fprintf(out, "  op%" PRId64 " [fillcolor=\"%s\", ", op,
+                colour_of(store_column_text(node, 2)));
+        write_label(out, store_column_text(node, 1), store_column_text(node, 3));
         write_edges(out, process->store, op);
     }
     fputs("}\n", out);

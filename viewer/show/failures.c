@@ -7,7 +7,8 @@ EMBED(failures_sql, "viewer/show/failures.sql");
 
 enum { MAX_FAILURES = 20 };
 
-void add_failed_checks(json_t *checks, const struct process_list *process_list, const char *run) {
+void show_add_failed_checks(json_t *checks, const struct process_list *process_list,
+                            const char *run) {
     int64_t room = MAX_FAILURES;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
         const struct process *process = &process_list->processes.items[i];

@@ -95,7 +95,7 @@ static json_t *find_op(const struct process *process, const struct uid *uid) {
     json_t *op = of_kind("op", describe_op_fully(store, id));
     json_t *nodes = json_array();
     for (row = store_query(store, lookup_sql, "nodes_of_op", "i", id); store_next(store, row);) {
-        json_array_append_new(nodes, json_from_text(column_text(row, 0)));
+        json_array_append_new(nodes, json_from_text(store_column_text(row, 0)));
     }
     json_object_set_new(op, "grad_nodes", nodes);
     return op;
@@ -119,7 +119,7 @@ static json_t *find_grad_node(const struct process *process, const struct uid *u
     sqlite3_stmt *ops = store_query(store, lookup_sql, "ops_of_node", "iii", process->first_id,
                                     process->end_id, sqlite3_column_int64(row, 0));
     return of_kind("grad_node", json_pack("{so so so so}", "uid", json_from_text(uid->text), "name",
-                                          json_from_text(column_text(row, 2)), "forward_op",
+                                          json_from_text(store_column_text(row, 2)), "forward_op",
                                           describe_op(store, sqlite3_column_int64(row, 1)), "ops",
                                           describe_ops(store, ops)));
 }

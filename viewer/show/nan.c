@@ -87,7 +87,7 @@ static struct input_state examine_inputs(const struct search *search, const stru
     struct input_state inputs = {.from = NONE};
     for (int64_t i = 0; i < op->input_count; i++) {
         const struct traced_input *input = &op->inputs[i];
-        const struct traced_tensor *exact = input_exact_value(input);
+        const struct traced_tensor *exact = traced_input_exact_tensor(input);
         if (exact && is_finite(exact)) {
             continue;
         }
@@ -159,9 +159,9 @@ static void run_search(struct search *search) {
     while (store_next(process->store, row)) {
         *APPEND(search->differentiated) = sqlite3_column_int64(row, 0);
     }
-    struct reader *reader =
-        reader_open(process->store, process->first_id, process->end_id, CACHE_BITS);
-    for (struct traced_op *op = NULL; (op = reader_next(reader)); traced_op_free(op)) {
+    struct trace_reader *reader =
+        trace_reader_open(process->store, process->first_id, process->end_id, CACHE_BITS);
+    for (struct traced_op *op = NULL; (op = trace_reader_next(reader)); traced_op_free(op)) {
         bool updates = op->site.phase == PHASE_BACKWARD || op->site.phase == PHASE_OPTIMIZER;
         if (search->reaches && (updates || op->step > search->ops.items[search->end].step)) {
             traced_op_free(op);
@@ -171,7 +171,7 @@ static void run_search(struct search *search) {
         progress_show("searching", op->id - process->first_id, process->end_id - process->first_id);
     }
     progress_end();
-    reader_close(reader);
+    trace_reader_close(reader);
     free(search->differentiated.items);
 }
 
@@ -220,14 +220,14 @@ static void explain_search(json_t *document, const struct process_list *process_
     json_t *op = describe_op_fully(store, source->op_id);
     json_array_append_new(
         member(document, "next"),
-        advise_on_op("To see the op alone:", "show", process_list, search->process, op));
+        advice_for_op("To see the op alone:", "show", process_list, search->process, op));
     json_object_update_new(document, json_pack("{so ss ss? so sI}", "first", op, "origin",
                                                origin_name(source), "reaches", search->reaches,
                                                "tensor", describe_tensor(store, source->outside_id),
                                                "earlier_harmless", (json_int_t)harmless));
 }
 
-json_t *trace_nan(const struct process_list *process_list) {
+json_t *show_nan(const struct process_list *process_list) {
     struct search best = {0};
     int64_t masks = 0;
     int64_t unhashed = 0;
@@ -247,7 +247,7 @@ json_t *trace_nan(const struct process_list *process_list) {
         json_pack("{ss sn sn sn sn s[] si sI sI s[] s[]}", "kind", "nan", "first", "origin",
                   "reaches", "tensor", "path", "earlier_harmless", 0, "masks", (json_int_t)masks,
                   "unhashed", (json_int_t)unhashed, "incomplete", "next");
-    add_gaps(member(document, "incomplete"), process_list, "the run");
+    gaps_add(member(document, "incomplete"), process_list, "the run");
     if (source_of(&best)) {
         explain_search(document, process_list, &best);
     }

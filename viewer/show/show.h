@@ -7,14 +7,15 @@
 #include "viewer/util/json.h"
 
 /* Each looks only at the processes of `process_list`, which may be a part of its run's. */
-json_t *summarise_run(const struct process_list *process_list);
+json_t *show_summary(const struct process_list *process_list);
 /* An op, a tensor, an API call or a grad node. */
 json_t *show_look_up_uid(const struct process_list *process_list, const char *text);
 /* Where the NaN or infinity that harmed the run was made, and its way to the loss. */
-json_t *trace_nan(const struct process_list *process_list);
+json_t *show_nan(const struct process_list *process_list);
 
 /* Appends the first few failed checks to `checks`, with maps of the wrong elements. `run` names
  * the run in them, and may be NULL. */
-void add_failed_checks(json_t *checks, const struct process_list *process_list, const char *run);
+void show_add_failed_checks(json_t *checks, const struct process_list *process_list,
+                            const char *run);
 
 #endif

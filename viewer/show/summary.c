@@ -102,8 +102,8 @@ static void add_files(json_t *document, const struct run *run) {
         json_decref(roots);
         sqlite3_stmt *row = store_query(store, summary_sql, "meta", "");
         while (store_next(store, row)) {
-            json_object_set_new(member(document, "meta"), column_text(row, 0),
-                                json_from_text(column_text(row, 1)));
+            json_object_set_new(member(document, "meta"), store_column_text(row, 0),
+                                json_from_text(store_column_text(row, 1)));
         }
     }
 }
@@ -111,17 +111,17 @@ static void add_files(json_t *document, const struct run *run) {
 static json_t *advise_on_run(const json_t *document, const struct run *run) {
     json_t *next = json_array();
     if (member_integer(document, "with_nan") > 0) {
-        json_array_append_new(
-            next, advise_on_path("To find where the NaNs come from:", "show", run->path, " --nan"));
+        json_array_append_new(next, advice_for_path("To find where the NaNs come from:", "show",
+                                                    run->path, " --nan"));
     }
     if (member_integer(member(document, "checks"), "fail") > 0) {
-        json_array_append_new(next,
-                              advise_on_path("To see the failed checks:", "verify", run->path, ""));
+        json_array_append_new(
+            next, advice_for_path("To see the failed checks:", "verify", run->path, ""));
     }
     return next;
 }
 
-json_t *summarise_run(const struct process_list *process_list) {
+json_t *show_summary(const struct process_list *process_list) {
     json_t *document = json_pack("{ss so s{} s[] s[] s[] si si s{}}", "kind", "run", "run",
                                  json_from_text(process_list->run->path), "meta", "commands",
                                  "processes", "notices", "ops", 0, "tensors", 0, "checks");

@@ -6,19 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-json_t *new_advice(const char *why) { return json_pack("{ss s[]}", "why", why, "commands"); }
+json_t *advice_new(const char *why) { return json_pack("{ss s[]}", "why", why, "commands"); }
 
-json_t *with_command(json_t *advice, char *command) {
+json_t *advice_add_command(json_t *advice, char *command) {
     json_array_append_new(member(advice, "commands"), json_from_text(command));
     free(command);
     return advice;
 }
 
-json_t *advise_on_path(const char *why, const char *verb, const char *path, const char *rest) {
+json_t *advice_for_path(const char *why, const char *verb, const char *path, const char *rest) {
     char *word = shell_word(path);
     char *command = format_text("opsum %s %s%s", verb, word, rest);
     free(word);
-    return with_command(new_advice(why), command);
+    return advice_add_command(advice_new(why), command);
 }
 
 /* " --rank R --process ID", as far as it takes to single out `process`. */
@@ -42,13 +42,13 @@ static char *process_options(const struct process_list *process_list,
                : format_text(" --rank %" PRId64 " --process %" PRId64, process->rank, process->id);
 }
 
-json_t *advise_on_op(const char *why, const char *verb, const struct process_list *process_list,
-                     const struct process *process, const json_t *op) {
+json_t *advice_for_op(const char *why, const char *verb, const struct process_list *process_list,
+                      const struct process *process, const json_t *op) {
     char *uid = shell_word(member_text(op, "uid", ""));
     char *options = process_options(process_list, process);
     char *rest =
         format_text(" %s%s%s", uid, options, strcmp(verb, "repro") == 0 ? " -o repro" : "");
-    json_t *advice = advise_on_path(why, verb, process_list->run->path, rest);
+    json_t *advice = advice_for_path(why, verb, process_list->run->path, rest);
     free(rest);
     free(options);
     free(uid);

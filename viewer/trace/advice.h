@@ -7,14 +7,14 @@
 #include "viewer/util/json.h"
 
 /* Without commands. */
-json_t *new_advice(const char *why);
+json_t *advice_new(const char *why);
 /* Takes `command`, adds it to `advice`, and returns that same reference. */
-json_t *with_command(json_t *advice, char *command);
+json_t *advice_add_command(json_t *advice, char *command);
 
 /* `opsum VERB PATH`, and then `rest`, which is quoted already. */
-json_t *advise_on_path(const char *why, const char *verb, const char *path, const char *rest);
+json_t *advice_for_path(const char *why, const char *verb, const char *path, const char *rest);
 /* `opsum VERB RUN UID`, and the options that pick the process. */
-json_t *advise_on_op(const char *why, const char *verb, const struct process_list *process_list,
-                     const struct process *process, const json_t *op);
+json_t *advice_for_op(const char *why, const char *verb, const struct process_list *process_list,
+                      const struct process *process, const json_t *op);
 
 #endif

@@ -75,7 +75,7 @@ static json_t *describe_outputs(struct store *store, int64_t op_id) {
     return outputs;
 }
 
-json_t *inner_op_ids(struct store *store, int64_t op_id) {
+json_t *describe_inner_ids(struct store *store, int64_t op_id) {
     json_t *ids = json_array();
     sqlite3_stmt *row = store_query(store, describe_sql, "followers", "i", op_id);
     while (store_next(store, row) && !sqlite3_column_int(row, 2)) {
@@ -92,7 +92,7 @@ json_t *describe_op_fully(struct store *store, int64_t op_id) {
     if (json_is_null(op)) {
         return op;
     }
-    json_t *inner = inner_op_ids(store, op_id);
+    json_t *inner = describe_inner_ids(store, op_id);
     for (size_t i = 0; i < json_array_size(inner); i++) {
         json_array_set_new(inner, i,
                            describe_op(store, json_integer_value(json_array_get(inner, i))));
@@ -112,7 +112,8 @@ json_t *describe_environment(const struct process *process) {
     json_object_update_new(environment, row_about(store, "command", process->id));
     sqlite3_stmt *row = store_query(store, describe_sql, "environment", "i", process->id);
     while (store_next(store, row)) {
-        json_object_set_new(environment, column_text(row, 0), json_from_text(column_text(row, 1)));
+        json_object_set_new(environment, store_column_text(row, 0),
+                            json_from_text(store_column_text(row, 1)));
     }
     return environment;
 }

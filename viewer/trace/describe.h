@@ -12,7 +12,7 @@ json_t *describe_op(struct store *store, int64_t op_id);
 /* The same, with `source`, `inputs`, `outputs`, `inner` and `check`. */
 json_t *describe_op_fully(struct store *store, int64_t op_id);
 /* The ids of the ops directly inside it, as an array. */
-json_t *inner_op_ids(struct store *store, int64_t op_id);
+json_t *describe_inner_ids(struct store *store, int64_t op_id);
 json_t *describe_tensor(struct store *store, int64_t tensor_id);
 /* What `meta` holds for the process and for its whole recording, by key. */
 json_t *describe_environment(const struct process *process);

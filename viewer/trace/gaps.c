@@ -38,7 +38,7 @@ static bool all_digest_like(const struct run *run, struct store *model) {
     return true;
 }
 
-bool digests_are_comparable(const struct run *a, const struct run *b) {
+bool gaps_check_digests(const struct run *a, const struct run *b) {
     return all_digest_like(a, a->stores.items[0]) && all_digest_like(b, a->stores.items[0]);
 }
 
@@ -87,7 +87,7 @@ static bool add_bad_ending(json_t *gaps, const struct process *process, const ch
 static void add_bad_roots(json_t *gaps, struct store *store, const char *name) {
     sqlite3_stmt *row = store_query(store, gaps_sql, "unfinished_roots", "");
     while (store_next(store, row)) {
-        if (column_text(row, 0)) {
+        if (store_column_text(row, 0)) {
             add_sentence(gaps, "%s's command died of signal %d", name, sqlite3_column_int(row, 1));
         } else {
             add_sentence(gaps, "%s's command is still running", name);
@@ -95,7 +95,7 @@ static void add_bad_roots(json_t *gaps, struct store *store, const char *name) {
     }
 }
 
-void add_gaps(json_t *gaps, const struct process_list *process_list, const char *name) {
+void gaps_add(json_t *gaps, const struct process_list *process_list, const char *name) {
     bool ended_badly = false;
     for (int64_t i = 0; i < process_list->processes.count; i++) {
         if (add_bad_ending(gaps, &process_list->processes.items[i], name)) {
@@ -109,14 +109,15 @@ void add_gaps(json_t *gaps, const struct process_list *process_list, const char 
         }
         sqlite3_stmt *row = store_query(store, gaps_sql, "losses", "");
         while (store_next(store, row)) {
-            const char *message = column_text(row, 2);
-            add_sentence(gaps, "%s has a notice (%s, count %lld): %s", name, column_text(row, 0),
-                         sqlite3_column_int64(row, 1), message ? message : "");
+            const char *message = store_column_text(row, 2);
+            add_sentence(gaps, "%s has a notice (%s, count %lld): %s", name,
+                         store_column_text(row, 0), sqlite3_column_int64(row, 1),
+                         message ? message : "");
         }
     }
 }
 
-void add_caveats(json_t *caveats, const struct process_list *process_list) {
+void gaps_add_caveats(json_t *caveats, const struct process_list *process_list) {
     for (int64_t i = 0; i < process_list->run->stores.count; i++) {
         struct store *store = process_list->run->stores.items[i];
         char *precision = recording_option(store, "precision");

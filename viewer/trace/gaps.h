@@ -7,15 +7,15 @@
 #include "viewer/util/json.h"
 
 /* Each of these is false after a report. */
-bool digests_are_comparable(const struct run *a, const struct run *b);
+bool gaps_check_digests(const struct run *a, const struct run *b);
 bool has_ops(const struct process_list *process_list);
 
 /* These add sentences to a JSON array, unless it has them already. */
 
 void add_sentence(json_t *sentences, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Each reason why the run, called `name`, is not all there. */
-void add_gaps(json_t *gaps, const struct process_list *process_list, const char *name);
+void gaps_add(json_t *gaps, const struct process_list *process_list, const char *name);
 /* What agreement with this run does not prove, although the run is all there. */
-void add_caveats(json_t *caveats, const struct process_list *process_list);
+void gaps_add_caveats(json_t *caveats, const struct process_list *process_list);
 
 #endif

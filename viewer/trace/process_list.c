@@ -21,7 +21,7 @@ struct family {
 
 char *recording_option(struct store *store, const char *key) {
     sqlite3_stmt *row = store_query(store, process_list_sql, "option", "t", key);
-    char *value = store_next(store, row) ? copy_text(column_text(row, 0)) : NULL;
+    char *value = store_next(store, row) ? copy_text(store_column_text(row, 0)) : NULL;
     sqlite3_reset(row);
     return value;
 }
@@ -97,7 +97,7 @@ static void read_store(struct process_list *process_list, struct store *store) {
     struct family family = {0};
     sqlite3_stmt *row = store_query(store, process_list_sql, "processes", "");
     while (store_next(store, row)) {
-        const char *ending = column_text(row, 4);
+        const char *ending = store_column_text(row, 4);
         int64_t last_id = sqlite3_column_int64(row, 6);
         process.id = sqlite3_column_int64(row, 0);
         process.rank = sqlite3_column_int64(row, 2);

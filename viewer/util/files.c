@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool is_database(const char *path) {
+bool files_is_database(const char *path) {
     static const char magic[] = "SQLite format 3";
     char start[sizeof magic];
     struct stat status;
@@ -46,7 +46,7 @@ static bool cannot_write(const char *path) {
     return FAIL("cannot write %s: %s; check the folder and its free space", path, strerror(errno));
 }
 
-bool write_whole_file(const char *path, bool (*write)(FILE *out, void *context), void *context) {
+bool files_write_whole(const char *path, bool (*write)(FILE *out, void *context), void *context) {
     struct stat status;
     bool in_place = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
     char *temporary = in_place ? copy_text(path) : format_text("%s.%d.part", path, (int)getpid());

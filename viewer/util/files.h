@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* Whether `path` is a SQLite file: perhaps a trace, which no output may replace. */
-bool is_database(const char *path);
+bool files_is_database(const char *path);
 
 /* TMPDIR, or the system's own. */
 const char *files_temporary_folder(void);
@@ -16,6 +16,6 @@ const char *files_temporary_folder(void);
 /* Creates the folder, and any above it that are missing. */
 bool files_make_folder(const char *folder);
 /* An ordinary file is written under another name and then renamed, so a failure damages nothing. */
-bool write_whole_file(const char *path, bool (*write)(FILE *out, void *context), void *context);
+bool files_write_whole(const char *path, bool (*write)(FILE *out, void *context), void *context);
 
 #endif

@@ -51,7 +51,7 @@ static json_t *column_value(sqlite3_stmt *statement, int column, const char *suf
     if (type == SQLITE_FLOAT) {
         return json_from_double(sqlite3_column_double(statement, column));
     }
-    const char *text = column_text(statement, column);
+    const char *text = store_column_text(statement, column);
     return text && strcmp(suffix, ":json") == 0 ? parse_column(text) : json_from_text(text);
 }
 

@@ -60,7 +60,7 @@ static json_t *check_capture(struct check_summary *summary, struct store *store,
 
 static void add_unsupported(struct check_summary *summary, struct store *store, sqlite3_stmt *row,
                             const char *reason) {
-    const char *name = column_text(row, OP_NAME);
+    const char *name = store_column_text(row, OP_NAME);
     char *cause = format_text("%s\n%s", name ? name : "", reason ? reason : "");
     json_t *group = json_object_get(summary->unsupported_by_cause, cause);
     if (!group) {
@@ -81,8 +81,8 @@ static void add_failure(struct check_summary *summary, const struct process *pro
     bool has_data = sqlite3_column_int(row, HAS_DATA);
     if (has_data && json_array_size(summary->next) == 0) {
         json_array_append_new(
-            summary->next, advise_on_op("To write out the op's inputs for a bug report:", "repro",
-                                        summary->process_list, process, op));
+            summary->next, advice_for_op("To write out the op's inputs for a bug report:", "repro",
+                                         summary->process_list, process, op));
     }
     json_object_del(op, "check");
     json_object_set_new(outcome, "captured", json_boolean(has_data));
@@ -99,8 +99,8 @@ static bool add_op(struct check_summary *summary, const struct process *process,
                    sqlite3_stmt *row) {
     struct store *store = process->store;
     int64_t op_id = sqlite3_column_int64(row, OP_ID);
-    const char *verdict = column_text(row, STORED_VERDICT);
-    const char *reason = column_text(row, verdict ? STORED_DETAIL : MISSING);
+    const char *verdict = store_column_text(row, STORED_VERDICT);
+    const char *reason = store_column_text(row, verdict ? STORED_DETAIL : MISSING);
     json_t *outcome = NULL;
     if (sqlite3_column_int(row, HAS_DATA) && !(outcome = check_capture(summary, store, op_id))) {
         return false;
@@ -176,7 +176,7 @@ json_t *check_summary_make(const struct process_list *process_list, const struct
             store_integer(store, store_query(store, check_summary_sql, "captured bytes", "ii",
                                              (int64_t)0, INT64_MAX));
     }
-    add_gaps(summary.gaps, process_list, "the run");
+    gaps_add(summary.gaps, process_list, "the run");
     bool ok = run_ok(process_list->run);
     for (int64_t i = 0; ok && i < process_list->processes.count; i++) {
         ok = add_process(&summary, &process_list->processes.items[i]);

@@ -42,8 +42,8 @@ static bool same_inputs(const struct call *a, const struct call *b) {
 
 /* The scalars that lie furthest apart, as probes for each run's check. */
 struct largest_differences {
-    struct finding probes[2][RULING_ELEMENTS];
-    double distances[RULING_ELEMENTS];
+    struct finding probes[2][BLAME_ELEMENTS];
+    double distances[BLAME_ELEMENTS];
     int count;
 };
 
@@ -54,17 +54,17 @@ static void insert_if_among_largest(struct largest_differences *list,
         distance = INFINITY;
     }
     int place = list->count;
-    if (list->count < RULING_ELEMENTS) {
+    if (list->count < BLAME_ELEMENTS) {
         list->count++;
     }
     for (; place > 0 && list->distances[place - 1] < distance; place--) {
-        if (place < RULING_ELEMENTS) {
+        if (place < BLAME_ELEMENTS) {
             list->distances[place] = list->distances[place - 1];
             list->probes[0][place] = list->probes[0][place - 1];
             list->probes[1][place] = list->probes[1][place - 1];
         }
     }
-    if (place < RULING_ELEMENTS) {
+    if (place < BLAME_ELEMENTS) {
         list->distances[place] = distance;
         list->probes[0][place] = pair[0];
         list->probes[1][place] = pair[1];
@@ -85,14 +85,14 @@ static bool differs(const struct tensor *a, const struct tensor *b, int64_t scal
 }
 
 static void compare_output(const struct call *const calls[2], int64_t in_a, int64_t in_b,
-                           struct largest_differences *list, struct ruling *ruling) {
+                           struct largest_differences *list, struct reference_blame *outcome) {
     const struct tensor *a = &calls[0]->outputs[in_a].tensor;
     const struct tensor *b = &calls[1]->outputs[in_b].tensor;
     int64_t scalars = tensor_count(a) * (dtype_kind(a->dtype) == KIND_COMPLEX ? 2 : 1);
-    ruling->total += scalars;
+    outcome->total += scalars;
     for (int64_t i = 0; i < scalars; i++) {
         if (differs(a, b, i)) {
-            ruling->differing++;
+            outcome->differing++;
             insert_if_among_largest(
                 list, (struct finding[2]){
                           {in_a, i, element_load(a->dtype, a->data, i), NAN, NAN, NAN, false},
@@ -102,13 +102,13 @@ static void compare_output(const struct call *const calls[2], int64_t in_a, int6
 }
 
 static void compare_outputs(const struct call *const calls[2], struct largest_differences *list,
-                            struct ruling *ruling) {
+                            struct reference_blame *outcome) {
     for (int64_t i = 0; i < calls[0]->output_count; i++) {
         for (int64_t k = 0; k < calls[1]->output_count; k++) {
             const struct operand *a = &calls[0]->outputs[i];
             const struct operand *b = &calls[1]->outputs[k];
             if (strcmp(a->name, b->name) == 0 && same_shape(&a->tensor, &b->tensor)) {
-                compare_output(calls, i, k, list, ruling);
+                compare_output(calls, i, k, list, outcome);
             }
         }
     }
@@ -124,29 +124,29 @@ static enum blame blame_of(const struct check checks[2]) {
     return checks[1].verdict == CHECK_FAIL ? BLAME_B : BLAME_NEITHER;
 }
 
-static void assign_blame(struct capture *const captures[2], struct ruling *ruling) {
+static void assign_blame(struct capture *const captures[2], struct reference_blame *outcome) {
     const struct call *const calls[2] = {&captures[0]->call, &captures[1]->call};
     struct largest_differences list = {0};
-    *ruling = (struct ruling){.same_inputs = same_inputs(calls[0], calls[1])};
-    compare_outputs(calls, &list, ruling);
+    *outcome = (struct reference_blame){.same_inputs = same_inputs(calls[0], calls[1])};
+    compare_outputs(calls, &list, outcome);
     for (int run = 0; run < 2; run++) {
         struct check_options options = {.every_element = true,
                                         .ran_on_gpu = captures[run]->ran_on_gpu,
                                         .probes = list.probes[run],
                                         .probe_count = list.count};
-        check_call(calls[run], &options, &ruling->checks[run]);
+        check_call(calls[run], &options, &outcome->checks[run]);
     }
-    ruling->blame = blame_of(ruling->checks);
-    ruling->count = list.count;
+    outcome->blame = blame_of(outcome->checks);
+    outcome->count = list.count;
     for (int i = 0; i < list.count; i++) {
-        struct differing_element *element = &ruling->elements[i];
+        struct differing_element *element = &outcome->elements[i];
         char *name = check_json_element_name(&calls[0]->outputs[list.probes[0][i].output],
                                              list.probes[0][i].scalar);
         snprintf(element->element, sizeof element->element, "%s", name);
         free(name);
         for (int run = 0; run < 2; run++) {
             const struct finding *probe = &list.probes[run][i];
-            bool known = ruling->blame != BLAME_UNKNOWN;
+            bool known = outcome->blame != BLAME_UNKNOWN;
             element->values[run] = probe->got;
             element->right[run] = known ? probe->right : NAN;
             element->bound[run] = known ? probe->bound : NAN;
@@ -155,13 +155,13 @@ static void assign_blame(struct capture *const captures[2], struct ruling *rulin
     }
 }
 
-bool arbitrate(struct store *a, int64_t a_op_id, struct store *b, int64_t b_op_id,
-               struct ruling *ruling) {
+bool reference_blame_find(struct store *a, int64_t a_op_id, struct store *b, int64_t b_op_id,
+                          struct reference_blame *outcome) {
     struct capture *captures[2] = {capture_read(a, a_op_id), NULL};
     captures[1] = captures[0] ? capture_read(b, b_op_id) : NULL;
     bool both_kept = captures[1] != NULL;
     if (both_kept) {
-        assign_blame(captures, ruling);
+        assign_blame(captures, outcome);
     }
     capture_free(captures[0]);
     capture_free(captures[1]);

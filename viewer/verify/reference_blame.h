@@ -6,7 +6,7 @@
 #include "reference/check.h"
 #include "store/store.h"
 
-enum { RULING_ELEMENTS = 5, ELEMENT_TEXT = 160 };
+enum { BLAME_ELEMENTS = 5, ELEMENT_TEXT = 160 };
 
 enum blame { BLAME_NEITHER, BLAME_A, BLAME_B, BLAME_BOTH, BLAME_UNKNOWN };
 
@@ -18,18 +18,18 @@ struct differing_element {
     bool outside[2];
 };
 
-struct ruling {
+struct reference_blame {
     enum blame blame;
     struct check checks[2]; /* of every element; `reason` explains BLAME_UNKNOWN */
     bool same_inputs;
     int64_t differing, total; /* scalars of the outputs that have one name and shape in both */
     int count;
-    struct differing_element elements[RULING_ELEMENTS]; /* the furthest apart first */
+    struct differing_element elements[BLAME_ELEMENTS]; /* the furthest apart first */
 };
 
 /* False, silently, unless both runs kept the op's data; an error shows in store_ok. */
-bool arbitrate(struct store *a, int64_t a_op_id, struct store *b, int64_t b_op_id,
-               struct ruling *ruling);
+bool reference_blame_find(struct store *a, int64_t a_op_id, struct store *b, int64_t b_op_id,
+                          struct reference_blame *outcome);
 
 /* For JSON: "neither", "a", "b", "both" or "unknown". */
 const char *blame_name(enum blame blame);

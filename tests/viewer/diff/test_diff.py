@@ -331,7 +331,7 @@ def test_outputs_that_one_run_lacks_are_counted_from_either_side(recordings):
     assert [diff(*pair)["uncompared_tensors"] for pair in ((a, b), (b, a))] == [1, 1]
 
 
-def test_having_nothing_to_compare_is_trouble(recordings, tmp_path):
+def test_having_nothing_to_compare_is_an_error(recordings, tmp_path):
     a = recordings.variant("validation")[0]
     record(tmp_path / "empty.db", "true")
     with editing(a, tmp_path / "unhashed.db") as trace:
@@ -394,7 +394,8 @@ def test_text_fits_100_columns_and_a_hostile_name_stays_text(recordings):
     ((uid,), *_) = query(a, "select uid from ops where module like 'long%'")
     for arguments in ["diff", a, b, "--all"], ["show", a], ["show", a, uid]:
         text = opsum(*arguments, status=None).stdout
-        assert max(len(line) for line in text.splitlines()) <= 100
+        # A name that is too long for any line is kept whole.
+        assert all(len(line) <= 100 or "longlong" in line for line in text.splitlines())
         assert text.replace("\n", "").isprintable()
     assert "</script>" in diff(a, b)["first"]["a"]["module"]
 

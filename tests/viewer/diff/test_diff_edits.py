@@ -259,7 +259,7 @@ def test_nonsense_in_the_tables_never_crashes_a_command(recordings, tmp_path, se
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_file_with_ruined_pages_is_trouble(recordings, tmp_path, seed):
+def test_a_file_with_ruined_pages_is_an_error(recordings, tmp_path, seed):
     sound = recordings.train("gpt")
     content = bytearray(sound.read_bytes())
     middle = len(content) // 8192 * 4096

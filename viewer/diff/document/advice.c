@@ -11,7 +11,7 @@ json_t *advice_for_diff(const char *why, const struct comparison *comparison, co
     char *b = shell_word(comparison->process_lists[SIDE_B]->run->path);
     char *rest = format_text(" %s%s%s", b, *options ? " " : "", options);
     json_t *advice =
-        advise_on_path(why, "diff", comparison->process_lists[SIDE_A]->run->path, rest);
+        advice_for_path(why, "diff", comparison->process_lists[SIDE_A]->run->path, rest);
     free(rest);
     free(b);
     return advice;
@@ -44,7 +44,7 @@ static char *job_command(const struct process *process) {
 
 static json_t *advise_capture(const struct comparison *comparison, const json_t *document) {
     const json_t *first = member(document, "first");
-    json_t *advice = new_advice(member_is_true(first, "inputs_rehashed")
+    json_t *advice = advice_new(member_is_true(first, "inputs_rehashed")
                                     ? "To learn which run is right, capture the op in both:"
                                     : "To learn which run is right, and to rule out a stray write, "
                                       "capture the op in both:");
@@ -53,14 +53,14 @@ static json_t *advise_capture(const struct comparison *comparison, const json_t 
         char *variables = own_variables(document, side);
         char *uid = shell_word(member_text(member(first, side), "uid", ""));
         char *job = job_command(comparison->first.processes[s]);
-        with_command(advice,
-                     format_text("%sopsum record -o %s-capture.db --inputs all --capture %s -- %s",
-                                 variables, side, uid, job));
+        advice_add_command(
+            advice, format_text("%sopsum record -o %s-capture.db --inputs all --capture %s -- %s",
+                                variables, side, uid, job));
         free(job);
         free(uid);
         free(variables);
     }
-    return with_command(advice, copy_text("opsum diff a-capture.db b-capture.db"));
+    return advice_add_command(advice, copy_text("opsum diff a-capture.db b-capture.db"));
 }
 
 static void advise_on_kernel(json_t *next, const struct comparison *comparison,
@@ -71,8 +71,8 @@ static void advise_on_kernel(json_t *next, const struct comparison *comparison,
         char *job = job_command(comparison->first.processes[SIDE_A]);
         json_array_append_new(
             next,
-            with_command(
-                new_advice(
+            advice_add_command(
+                advice_new(
                     "The runs had the same settings. To list the ops that are not deterministic:"),
                 format_text("opsum repeat -n 3 -- %s", job)));
         free(job);
@@ -82,9 +82,9 @@ static void advise_on_kernel(json_t *next, const struct comparison *comparison,
     } else if (strcmp(blame, "neither") != 0) {
         int s = strcmp(blame, "a") == 0 ? SIDE_A : SIDE_B;
         json_array_append_new(
-            next, advise_on_op("To write a script that reruns this op alone:", "repro",
-                               comparison->process_lists[s], comparison->first.processes[s],
-                               member(first, s == SIDE_A ? "a" : "b")));
+            next, advice_for_op("To write a script that reruns this op alone:", "repro",
+                                comparison->process_lists[s], comparison->first.processes[s],
+                                member(first, s == SIDE_A ? "a" : "b")));
     }
 }
 
@@ -110,9 +110,9 @@ static void advise_on_divergence(json_t *next, const struct comparison *comparis
     if (difference->cause != CAUSE_OP || json_array_size(next) == 0) {
         int s = difference->ops[SIDE_B] ? SIDE_B : SIDE_A;
         json_array_append_new(
-            next, advise_on_op("To see the op, with where its inputs came from:", "show",
-                               comparison->process_lists[s], difference->processes[s],
-                               member(first, s == SIDE_A ? "a" : "b")));
+            next, advice_for_op("To see the op, with where its inputs came from:", "show",
+                                comparison->process_lists[s], difference->processes[s],
+                                member(first, s == SIDE_A ? "a" : "b")));
     }
 }
 
@@ -121,10 +121,10 @@ json_t *advice_for_comparison(const struct comparison *comparison, const json_t 
     if (comparison->verdict == VERDICT_DIVERGED) {
         advise_on_divergence(next, comparison, document);
     } else if (comparison->verdict == VERDICT_INCOMPLETE) {
-        json_t *advice = new_advice("To see how each run ended:");
+        json_t *advice = advice_new("To see how each run ended:");
         for (int s = 0; s < SIDES; s++) {
             char *path = shell_word(comparison->process_lists[s]->run->path);
-            with_command(advice, format_text("opsum show %s", path));
+            advice_add_command(advice, format_text("opsum show %s", path));
             free(path);
         }
         json_array_append_new(next, advice);

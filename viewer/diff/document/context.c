@@ -13,7 +13,7 @@ enum { SMALL_CACHE_BITS = 6, MAX_INNER_OPS = 4096 };
 /* One run's part in a difference. */
 struct context_side {
     struct store *store;
-    struct reader *reader;
+    struct trace_reader *reader;
     struct traced_op *op;
     json_t *description;
     ARRAY(struct traced_op *) inner; /* those that compute */
@@ -85,11 +85,11 @@ static json_t *pair_outputs(const struct context_side *a, const struct context_s
 
 /* Copies count only where the op has no other inner ops. */
 static void read_inner(struct context_side *side) {
-    json_t *ids = inner_op_ids(side->store, side->op->id);
+    json_t *ids = describe_inner_ids(side->store, side->op->id);
     for (int copies = 0; copies <= 1 && side->inner.count == 0; copies++) {
         for (size_t i = 0; i < json_array_size(ids) && i < MAX_INNER_OPS; i++) {
             struct traced_op *op =
-                reader_fetch(side->reader, json_integer_value(json_array_get(ids, i)));
+                trace_reader_fetch(side->reader, json_integer_value(json_array_get(ids, i)));
             if (op && traced_op_is_inner(op) && (copies || !(op->traits & OP_COPIES))) {
                 *APPEND(side->inner) = op;
             } else {
@@ -148,7 +148,7 @@ static void close_side(struct context_side *side) {
     free(side->inner.items);
     traced_op_free(side->op);
     json_decref(side->description);
-    reader_close(side->reader);
+    trace_reader_close(side->reader);
 }
 
 void context_add(json_t *first, const struct difference *difference) {
@@ -156,8 +156,8 @@ void context_add(json_t *first, const struct difference *difference) {
     for (int s = 0; s < SIDES; s++) {
         struct context_side *side = &sides[s];
         side->store = difference->processes[s]->store;
-        side->reader = reader_open(side->store, 0, 0, SMALL_CACHE_BITS);
-        side->op = reader_fetch(side->reader, difference->readers[s]);
+        side->reader = trace_reader_open(side->store, 0, 0, SMALL_CACHE_BITS);
+        side->op = trace_reader_fetch(side->reader, difference->readers[s]);
         side->description = describe_op_fully(side->store, difference->readers[s]);
     }
     struct context_side *a = &sides[SIDE_A];

@@ -142,14 +142,14 @@ static json_t *explain_environments(const struct comparison *comparison) {
 
 json_t *explain_comparison(const struct comparison *comparison) {
     json_t *caveats = json_array();
-    add_caveats(caveats, comparison->process_lists[SIDE_A]);
-    add_caveats(caveats, comparison->process_lists[SIDE_B]);
+    gaps_add_caveats(caveats, comparison->process_lists[SIDE_A]);
+    gaps_add_caveats(caveats, comparison->process_lists[SIDE_B]);
     double tolerance = comparison->options.tolerance;
     bool diverged = comparison->verdict == VERDICT_DIVERGED;
     const struct difference *earliest = &comparison->earliest;
     bool is_tolerated = earliest->readers[SIDE_A] && earliest->cause == CAUSE_NONE;
     json_t *document = json_object();
-    field_set_text(document, "verdict", verdict_word(comparison->verdict));
+    field_set_text(document, "verdict", compare_verdict_name(comparison->verdict));
     field_set_text(document, "run_a", comparison->process_lists[SIDE_A]->run->path);
     field_set_text(document, "run_b", comparison->process_lists[SIDE_B]->run->path);
     field_set_integer(document, "compared", comparison->compared);

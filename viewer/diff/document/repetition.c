@@ -59,8 +59,8 @@ static void add_comparison(struct repetition *repetition, const struct compariso
         add_sentence(repetition->gaps, "with run 1 as A and run %d as B: %s", number,
                      json_string_value(gap));
     }
-    add_caveats(repetition->caveats, comparison->process_lists[SIDE_A]);
-    add_caveats(repetition->caveats, comparison->process_lists[SIDE_B]);
+    gaps_add_caveats(repetition->caveats, comparison->process_lists[SIDE_A]);
+    gaps_add_caveats(repetition->caveats, comparison->process_lists[SIDE_B]);
 }
 
 static bool add_run(struct repetition *repetition, const struct process_list *first,
@@ -81,8 +81,8 @@ static bool add_run(struct repetition *repetition, const struct process_list *fi
     return ok;
 }
 
-json_t *compare_repetitions(char *const *paths, const int *exit_statuses, int count,
-                            enum verdict *verdict) {
+json_t *repetition_compare(char *const *paths, const int *exit_statuses, int count,
+                           enum verdict *verdict) {
     struct repetition repetition = {.places = json_object(),
                                     .ops = json_array(),
                                     .gaps = json_array(),
@@ -103,7 +103,7 @@ json_t *compare_repetitions(char *const *paths, const int *exit_statuses, int co
     bool failed = json_array_size(repetition.gaps) > 0 && repetition.verdict < VERDICT_INCOMPLETE;
     *verdict = failed ? VERDICT_INCOMPLETE : repetition.verdict;
     json_t *document = json_object();
-    field_set_text(document, "verdict", verdict_word(*verdict));
+    field_set_text(document, "verdict", compare_verdict_name(*verdict));
     field_set_integer(document, "runs", count);
     field_set_integer(document, "compared", repetition.compared);
     field_set_integer(document, "uncompared_tensors", repetition.uncompared);

@@ -7,7 +7,7 @@
 #include "viewer/util/json.h"
 
 /* A new document, or NULL after a report. `exit_statuses` are those of the runs. */
-json_t *compare_repetitions(char *const *paths, const int *exit_statuses, int count,
-                            enum verdict *verdict);
+json_t *repetition_compare(char *const *paths, const int *exit_statuses, int count,
+                           enum verdict *verdict);
 
 #endif

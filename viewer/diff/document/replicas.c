@@ -116,11 +116,13 @@ static void choose_ranks(const struct replicas *replicas, const struct shared_re
 
 static double distance_between(const struct rank_reads *ranks[SIDES],
                                const struct rank_read *reads[SIDES]) {
-    struct traced_tensor *blamed = reader_value(ranks[SIDE_A]->reader, reads[SIDE_A]->tensor_id);
-    struct traced_tensor *other = reader_value(ranks[SIDE_B]->reader, reads[SIDE_B]->tensor_id);
+    struct traced_tensor *blamed =
+        trace_reader_tensor(ranks[SIDE_A]->reader, reads[SIDE_A]->tensor_id);
+    struct traced_tensor *other =
+        trace_reader_tensor(ranks[SIDE_B]->reader, reads[SIDE_B]->tensor_id);
     double distance = values_compare(other, blamed).distance;
-    value_release(blamed);
-    value_release(other);
+    traced_tensor_release(blamed);
+    traced_tensor_release(other);
     return distance;
 }
 
@@ -172,8 +174,8 @@ static void explain_split(struct replicas *replicas, const struct shared_read *s
     field_set(first, "tensor", tensors);
     replicas->first = first;
     json_array_append_new(replicas->next,
-                          advise_on_op("To see the op, with where its inputs came from:", "show",
-                                       replicas->process_list, blamed, op));
+                          advice_for_op("To see the op, with where its inputs came from:", "show",
+                                        replicas->process_list, blamed, op));
     json_decref(op);
 }
 
@@ -289,17 +291,17 @@ static bool open_ranks(struct replicas *replicas) {
                 process_list->run->path);
 }
 
-json_t *compare_replicas(const struct process_list *process_list, enum verdict *verdict) {
+json_t *replicas_compare(const struct process_list *process_list, enum verdict *verdict) {
     struct replicas replicas = {.process_list = process_list,
                                 .gaps = json_array(),
                                 .caveats = json_array(),
                                 .next = json_array()};
-    bool ok = digests_are_comparable(process_list->run, process_list->run) && open_ranks(&replicas);
+    bool ok = gaps_check_digests(process_list->run, process_list->run) && open_ranks(&replicas);
     if (ok) {
         compare_steps(&replicas);
-        add_gaps(replicas.gaps, process_list, "the run");
+        gaps_add(replicas.gaps, process_list, "the run");
         add_left_out(&replicas);
-        add_caveats(replicas.caveats, process_list);
+        gaps_add_caveats(replicas.caveats, process_list);
     }
     if (replicas.first) {
         *verdict = VERDICT_DIVERGED;
@@ -309,7 +311,7 @@ json_t *compare_replicas(const struct process_list *process_list, enum verdict *
         *verdict = VERDICT_SAME;
     }
     json_t *document = json_object();
-    field_set_text(document, "verdict", verdict_word(*verdict));
+    field_set_text(document, "verdict", compare_verdict_name(*verdict));
     field_set_integer(document, "ranks", replicas.ranks.count);
     field_set_integer(document, "parameters", replicas.parameters);
     field_set_integer(document, "compared", replicas.compared);

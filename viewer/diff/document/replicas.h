@@ -7,6 +7,6 @@
 #include "viewer/util/json.h"
 
 /* A new document, or NULL after a report. */
-json_t *compare_replicas(const struct process_list *process_list, enum verdict *verdict);
+json_t *replicas_compare(const struct process_list *process_list, enum verdict *verdict);
 
 #endif

@@ -22,7 +22,7 @@ EMBED(common_js, "viewer/report/html/common.js");
 
 bool html_path_is_usable(const char *path) {
     struct stat file;
-    if (stat(path, &file) == 0 && (!S_ISREG(file.st_mode) || is_database(path))) {
+    if (stat(path, &file) == 0 && (!S_ISREG(file.st_mode) || files_is_database(path))) {
         return FAIL("--html %s: that is %s; name a new file, such as report.html", path,
                     S_ISREG(file.st_mode) ? "a database" : "not a regular file");
     }
@@ -63,31 +63,30 @@ static bool write_page(FILE *file, void *data) {
     return true;
 }
 
-bool write_comparison_html(const char *path, const struct comparison *comparison,
+bool html_write_comparison(const char *path, const struct comparison *comparison,
                            json_t *document) {
     const struct process_list *const *process_lists = comparison->process_lists;
     json_t *checks = json_array();
-    add_failed_checks(checks, process_lists[SIDE_A], "A");
-    add_failed_checks(checks, process_lists[SIDE_B], "B");
+    show_add_failed_checks(checks, process_lists[SIDE_A], "A");
+    show_add_failed_checks(checks, process_lists[SIDE_B], "B");
     json_t *shown = json_copy(document);
     json_object_del(shown, "all"); /* unbounded; the op table marks the origins that it holds */
     json_t *data = json_pack("{so so so}", "diff", shown, "chart",
                              page_data_for_comparison(comparison), "checks", checks);
     bool ok = run_ok(process_lists[SIDE_A]->run) && run_ok(process_lists[SIDE_B]->run) &&
-              write_whole_file(path, write_page, data);
+              files_write_whole(path, write_page, data);
     json_decref(data);
     return ok;
 }
 
-bool write_run_html(const char *path, const struct process_list *process_list, json_t *document) {
+bool html_write_run(const char *path, const struct process_list *process_list, json_t *document) {
     const char *kind = member_text(document, "kind", "");
-    json_t *summary =
-        strcmp(kind, "run") == 0 ? json_incref(document) : summarise_run(process_list);
+    json_t *summary = strcmp(kind, "run") == 0 ? json_incref(document) : show_summary(process_list);
     json_t *nan = NULL;
     if (strcmp(kind, "nan") == 0) {
         nan = json_incref(document);
     } else if (member_integer(summary, "with_nan") > 0) {
-        nan = trace_nan(process_list);
+        nan = show_nan(process_list);
     }
     json_t *focus = strcmp(kind, "op") == 0 ? document : member(document, "producer");
     if (!focus) {
@@ -97,10 +96,10 @@ bool write_run_html(const char *path, const struct process_list *process_list, j
         focus = member(nan, "first");
     }
     json_t *checks = json_array();
-    add_failed_checks(checks, process_list, NULL);
+    show_add_failed_checks(checks, process_list, NULL);
     json_t *data = json_pack("{so so? sO? so so}", "run", summary, "nan", nan, "focus", focus,
                              "chart", page_data_for_run(process_list, focus), "checks", checks);
-    bool ok = run_ok(process_list->run) && write_whole_file(path, write_page, data);
+    bool ok = run_ok(process_list->run) && files_write_whole(path, write_page, data);
     json_decref(data);
     return ok;
 }

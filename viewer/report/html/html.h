@@ -9,8 +9,8 @@
 /* Tells early whether a report could go to `path`. It may not replace a trace. */
 bool html_path_is_usable(const char *path);
 
-bool write_comparison_html(const char *path, const struct comparison *comparison, json_t *document);
+bool html_write_comparison(const char *path, const struct comparison *comparison, json_t *document);
 /* `document` is any of `show`'s. */
-bool write_run_html(const char *path, const struct process_list *process_list, json_t *document);
+bool html_write_run(const char *path, const struct process_list *process_list, json_t *document);
 
 #endif

@@ -144,8 +144,8 @@ static json_t *operand_row(const struct mark *mark, const struct slot *slot, sql
                                                    similarity_counterpart_input(op, index, other)));
     }
     bool produced = !is_output && value && value->kind == TENSOR_OUTPUT;
-    return json_pack("[o o o o]", json_from_text(column_text(names, 1)),
-                     json_from_text(column_text(names, 2)), json_from_height(height),
+    return json_pack("[o o o o]", json_from_text(store_column_text(names, 1)),
+                     json_from_text(store_column_text(names, 2)), json_from_height(height),
                      produced ? op_key(mark->process, mark->side, value->op_id) : json_null());
 }
 

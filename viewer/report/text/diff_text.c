@@ -4,6 +4,7 @@
 #include "viewer/trace/describe.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SHOWN_OPERANDS = 6, SHOWN_AMPLIFIERS = 3 };
@@ -307,7 +308,7 @@ static const char *side_suffix(const json_t *pair) {
     return member(pair, "b") ? "" : " (A only)";
 }
 
-void print_comparison(const json_t *document) {
+void diff_text_print(const json_t *document) {
     const json_t *tolerated = member(document, "first_within_tolerance");
     if (member(document, "first")) {
         print_first(member(document, "first"));
@@ -336,7 +337,7 @@ void print_comparison(const json_t *document) {
     print_closing(document);
 }
 
-void print_replicas(const json_t *document) {
+void diff_text_print_replicas(const json_t *document) {
     const json_t *first = member(document, "first");
     if (first) {
         const json_t *tensor = member(member(first, "tensor"), "a");
@@ -371,7 +372,7 @@ void print_replicas(const json_t *document) {
     print_closing(document);
 }
 
-void print_repetition(const json_t *document) {
+void diff_text_print_repetition(const json_t *document) {
     const json_t *ops = member(document, "ops");
     int64_t runs = member_integer(document, "runs");
     if (json_array_size(ops) > 0) {
@@ -395,7 +396,9 @@ void print_repetition(const json_t *document) {
     }
     print_uncompared(document);
     if (member(document, "folder")) {
-        print_line(STYLE_FAINT, "The traces are in %s.", member_text(document, "folder", ""));
+        char *folder = terminal_unbroken(member_text(document, "folder", ""));
+        print_line(STYLE_FAINT, "The traces are in %s.", folder);
+        free(folder);
     }
     print_closing(document);
 }

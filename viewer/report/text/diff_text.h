@@ -4,8 +4,8 @@
 
 #include <jansson.h>
 
-void print_comparison(const json_t *document);
-void print_replicas(const json_t *document);
-void print_repetition(const json_t *document);
+void diff_text_print(const json_t *document);
+void diff_text_print_replicas(const json_t *document);
+void diff_text_print_repetition(const json_t *document);
 
 #endif

@@ -16,7 +16,7 @@ static const char process_sql[] =
     "VALUES (?, ?, ?, ?, 'root');";
 
 struct named_tensor {
-    const char *name;
+    const char *name, *layout;
     int64_t id; /* 0 for a tensor from outside until an op reads it */
     int64_t region, count;
     bool hashed;
@@ -110,14 +110,15 @@ static int64_t send_site(struct builder *builder, const struct op_statement *op)
     return record.id;
 }
 
-static int64_t send_form(struct builder *builder, const char *role, int position, int64_t count) {
+static int64_t send_form(struct builder *builder, const char *role, int position, int64_t count,
+                         const char *layout) {
     struct form_record record = {
         .id = ++builder->last_shared, .index = position, .dtype = DTYPE_FLOAT32, .ndim = 1};
     struct record_body body = {0};
     put(&body, &record, sizeof record);
     put(&body, &count, sizeof count);
     put_text(&body, role);
-    put_text(&body, NULL);
+    put_text(&body, layout);
     send_body(builder, RECORD_FORM, &body);
     return record.id;
 }
@@ -181,7 +182,7 @@ static struct named_tensor *find_tensor(struct builder *builder, const char *nam
 
 static void send_input(struct builder *builder, const char *name, int position) {
     struct named_tensor *tensor = find_tensor(builder, name);
-    int64_t form = send_form(builder, "input", position, tensor->count);
+    int64_t form = send_form(builder, "input", position, tensor->count, tensor->layout);
     if (tensor->id == 0) {
         send_tensor(builder, tensor, TENSOR_OUTSIDE, position, form);
     }
@@ -221,7 +222,7 @@ static void send_op(struct builder *builder, const struct op_statement *op) {
     send_struct(builder, RECORD_OP_RUN, &run, sizeof run);
     for (int i = 0; i < op->output_count; i++) {
         struct named_tensor *tensor = define_tensor(builder, op->outputs[i]);
-        int64_t form = send_form(builder, "result", i, tensor->count);
+        int64_t form = send_form(builder, "result", i, tensor->count, NULL);
         send_tensor(builder, tensor, TENSOR_OUTPUT, i, form);
     }
     struct op_end_record end = {.op = id, .duration_ns = 1, .traits = op->traits};
@@ -284,6 +285,8 @@ static bool run_setting(struct builder *builder, const char *key, char *value) {
         define_tensor(builder, value);
     } else if (strcmp(key, "compiled") == 0) {
         define_tensor(builder, value)->region = builder->last_region;
+    } else if (strcmp(key, "padded") == 0) {
+        define_tensor(builder, value)->layout = PADDED_LAYOUT;
     } else if (strcmp(key, "step") == 0) {
         builder->step = parse_integer(value);
     } else if (strcmp(key, "thread") == 0) {

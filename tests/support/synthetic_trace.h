@@ -5,6 +5,7 @@
  *
  *   outside x=1,2,3           a tensor that no traced op wrote
  *   compiled x=1,2,3          the same, written by the latest opaque op
+ *   padded x=1,2,3            a tensor from outside, of which only the allocator's block is known
  *   mul x w -> y=2,4,6        an op, its inputs and its outputs; `y=?` has no digest
  *   step 1; thread 2; phase backward       for the ops that follow (at first 0, 0, forward)
  *   option KEY VALUE          an option of the recording

@@ -122,12 +122,10 @@ struct value_comparison values_compare_inputs(const struct traced_input *a,
     if (exact.agreement == VALUES_EQUAL) {
         return exact;
     }
-    if (a->form.padded || b->form.padded) {
-        return (struct value_comparison){.agreement = VALUES_UNKNOWN};
-    }
     struct value_comparison values = compare_pieces(a, b);
     bool equal_beneath = values.agreement == VALUES_EQUAL;
-    bool retyped = !same_type(&a->form, &b->form);
+    /* The size of a padded block says nothing of the tensor in it. */
+    bool retyped = !a->form.padded && !b->form.padded && !same_type(&a->form, &b->form);
     if (exact.agreement == VALUES_DIFFER) {
         values.agreement = VALUES_DIFFER;
         values.distance = exact.distance;

@@ -49,6 +49,14 @@ Test(cause, outside_is_reported_once_for_a_tensor_that_two_ops_read) {
     EXPECT_MEMBER("born", "1");
 }
 
+Test(cause, a_padded_input_is_no_difference_whatever_the_size_of_its_block) {
+    synthetic_diff("padded x=1,2,3; sum x -> s=6", "padded x=1,2,3,9; sum x -> s=6");
+    EXPECT_MEMBER("first", "none");
+    synthetic_diff("padded x=1,2,3; sum x -> s=6", "padded x=1,2,3,9; sum x -> s=7");
+    EXPECT_MEMBER("first.a.uid", "0/sum#0");
+    EXPECT_MEMBER("first.inputs.0.state", "unknown");
+}
+
 Test(cause, control_flow_names_the_op_that_only_one_run_has) {
     const char *plain = DATA "neg x -> y=-1,-2,-3; sum y -> s=-6";
     const char *clipped = DATA "neg x -> y=-1,-2,-3; clamp y -> y=-1,-2,-2; sum y -> s=-5";

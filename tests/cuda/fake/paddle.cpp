@@ -59,6 +59,7 @@ static void fill_newest(int64_t count) {
 
 /* A tensor in the shape of `x`, which the stream fills with the value. It starts `offset` elements
  * into its memory, which the host cannot read, whatever its place says. */
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is Paddle's.
 Tensor sin(const Tensor &x, optional<Tensor *>) {
     size_t size = (x.numel() + fake_paddle.offset) * sizeof(float);
     CUdeviceptr memory = 0;

@@ -218,6 +218,14 @@ def test_without_a_compiler_the_job_runs_on_and_one_line_says_what_to_install(tm
     assert diff(tmp_path / "a.db", tmp_path / "a.db")["verdict"] == "incomplete"
 
 
+def test_a_wrong_c_compiler_is_named_and_the_job_runs_on(tmp_path):
+    job = "import torch; print(int(torch.ones(3).sum()))"
+    variables = {"OPSUM_CACHE": tmp_path, "OPSUM_CC": "no-such-compiler", "OPSUM_CXX": "c++ -O0"}
+    result = record(tmp_path / "a.db", TORCH1, "-c", job, env=variables)
+    assert result.stdout == "3\n"
+    assert "OPSUM_CC names no compiler ('no-such-compiler')" in result.stderr
+
+
 def test_ranks_that_start_together_build_the_adapter_once_in_a_private_cache(tmp_path):
     compiler = script(tmp_path / "cxx", f'#!/bin/sh\necho >>{tmp_path}/builds\nexec c++ "$@" -O0\n')
     compiler.chmod(0o755)

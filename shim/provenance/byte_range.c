@@ -28,11 +28,6 @@ bool byte_range_equals(const struct byte_range *a, const struct byte_range *b) {
     return true;
 }
 
-bool byte_range_has_same_bytes(const struct byte_range *a, const struct byte_range *b) {
-    return a->begin == b->begin && a->end == b->end &&
-           ((a->dense && b->dense) || byte_range_equals(a, b));
-}
-
 bool byte_range_contains(const struct byte_range *outer, const struct byte_range *inner) {
     return outer->begin <= inner->begin && inner->end <= outer->end &&
            (outer->dense || byte_range_equals(outer, inner));

@@ -16,8 +16,6 @@ struct byte_range byte_range_of(const struct tensor *tensor, const void *base);
 
 /* The same elements in the same order. */
 bool byte_range_equals(const struct byte_range *a, const struct byte_range *b);
-/* The same bytes in any order, as a transpose or a reshape has. */
-bool byte_range_has_same_bytes(const struct byte_range *a, const struct byte_range *b);
 /* May answer false although it does. */
 bool byte_range_contains(const struct byte_range *outer, const struct byte_range *inner);
 /* May answer true although they do not. */

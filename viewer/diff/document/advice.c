@@ -24,7 +24,7 @@ static char *own_variables(const json_t *document, const char *side) {
     for (size_t i = 0; i < json_array_size(differences); i++) {
         const json_t *difference = json_array_get(differences, i);
         const char *name = member_text(difference, "name", "");
-        if (strncmp(name, "env.", 4) == 0 && member(difference, side)) {
+        if (text_starts_with(name, "env.") && member(difference, side)) {
             char *variable = shell_word(name + 4);
             char *value = shell_word(member_text(difference, side, ""));
             char *longer = format_text("%s%s=%s ", prefix, variable, value);

@@ -2,6 +2,7 @@
 
 #include "viewer/report/text/phrases.h"
 #include "viewer/trace/describe.h"
+#include "viewer/util/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -242,7 +243,7 @@ static void print_environment(const json_t *differences) {
         struct phrase a = value_phrase(member(difference, "a"));
         struct phrase b = value_phrase(member(difference, "b"));
         shorten(&a, &b);
-        if (strncmp(name, "env.", 4) == 0) {
+        if (text_starts_with(name, "env.")) {
             name += 4;
         }
         if (strlen(name) + strlen(a.text) + strlen(b.text) < TERMINAL_COLUMNS - 20) {

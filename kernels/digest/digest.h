@@ -21,6 +21,10 @@ struct digest_workers {
 bool digest_tensor(const struct tensor *tensor, const struct digest_options *options,
                    const struct digest_workers *workers, struct summary *summary);
 
+/* The same without statistics and sketch. */
+bool digest_alone(const struct tensor *tensor, const struct digest_options *options,
+                  const struct digest_workers *workers, uint8_t md5[MD5_BYTES]);
+
 /* Plain MD5. */
 void digest_md5(const void *bytes, size_t size, uint8_t md5[MD5_BYTES]);
 

@@ -12,8 +12,6 @@ struct walker {
     int64_t indices[TENSOR_MAX_DIMS], offsets[TENSOR_MAX_DIMS];
 };
 
-static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
-
 static struct axis axis_of(const struct tensor *tensor, int dim) {
     int64_t size = tensor->shape[dim];
     struct axis axis = {size, tensor_offset_along(tensor, dim, 1) * dtype_size(tensor->dtype), size,

@@ -10,7 +10,7 @@
 #include "kernels/digest/totals.h"
 
 struct md5_lanes {
-    _Alignas(32) uint32_t words[4][TILE_LANES];
+    _Alignas(64) uint32_t words[4][TILE_LANES];
 };
 
 /* Column c is `rows` adjacent elements at `from` + `offsets[c]` bytes. Its element r goes to
@@ -23,16 +23,26 @@ struct transposition {
 };
 
 struct digest_kernels {
+    const char *name;
     /* Compresses `count` blocks of TILE_BLOCK_BYTES. */
     void (*compress)(struct md5_lanes *lanes, const uint8_t *blocks, int64_t count);
     /* Sets `totals` to those of one tile, whose first scalar opens row `first_row` of the sketch.
      */
     void (*statistics)(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
                        struct totals *totals);
+    /* Both at once: it compresses the whole blocks among the scalars. May be NULL. */
+    void (*compress_with_statistics)(struct md5_lanes *lanes, enum dtype dtype, const void *scalars,
+                                     int64_t count, int64_t first_row, struct totals *totals);
     void (*round)(enum dtype dtype, const void *scalars, int64_t count,
                   const struct digest_options *options, uint64_t *rounded);
     void (*transpose)(const struct transposition *job);
+    /* What a CPU that runs these runs too, or NULL. */
+    const struct digest_kernels *slower;
 };
+
+PORTABLE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+PORTABLE int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 extern const _Alignas(64) double sketch_signs[SKETCH_SIGN_COUNT];
 
@@ -41,9 +51,9 @@ extern const struct digest_kernels digest_portable_kernels;
 /* The fastest that this CPU can run. */
 const struct digest_kernels *digest_best_kernels(void);
 
-/* digest_tensor, on the given kernels. */
+/* digest_tensor, on the given kernels. `statistics` may be NULL, and gets all but its md5. */
 bool digest_tensor_with(const struct digest_kernels *kernels, const struct tensor *tensor,
                         const struct digest_options *options, const struct digest_workers *workers,
-                        struct summary *summary);
+                        uint8_t md5[MD5_BYTES], struct summary *statistics);
 
 #endif

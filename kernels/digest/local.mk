@@ -3,8 +3,10 @@ libcommon_a_SOURCES += \
 	kernels/digest/digest.c kernels/digest/digest.h \
 	kernels/digest/float_state.h \
 	kernels/digest/gather.c kernels/digest/gather.h \
+	kernels/digest/kept_tiles.c kernels/digest/kept_tiles.h \
 	kernels/digest/kernels.c kernels/digest/kernels.h \
 	kernels/digest/md5_steps.h \
+	kernels/digest/pass.c kernels/digest/pass.h \
 	kernels/digest/portable.c \
 	kernels/digest/tile_reader.c kernels/digest/tile_reader.h \
 	kernels/digest/scratch.c kernels/digest/scratch.h \
@@ -19,7 +21,12 @@ libcommon_a_SOURCES += \
 	kernels/digest/avx2/md5.c \
 	kernels/digest/avx2/round.c \
 	kernels/digest/avx2/statistics.c \
-	kernels/digest/avx2/transpose.c
+	kernels/digest/avx2/transpose.c \
+	kernels/digest/avx512/avx512.h \
+	kernels/digest/avx512/buckets.h \
+	kernels/digest/avx512/md5.c \
+	kernels/digest/avx512/round.c \
+	kernels/digest/avx512/statistics.c
 endif
 
 GPU_DIGEST_BODIES = kernels/digest/cuda/device.h kernels/digest/cuda/job.h \

@@ -92,5 +92,8 @@ static void transpose(const struct transposition *job) {
     }
 }
 
-const struct digest_kernels digest_portable_kernels = {compress, statistics, round_scalars,
-                                                       transpose};
+const struct digest_kernels digest_portable_kernels = {.name = "portable",
+                                                       .compress = compress,
+                                                       .statistics = statistics,
+                                                       .round = round_scalars,
+                                                       .transpose = transpose};

@@ -12,14 +12,22 @@ struct tile_result {
     struct totals totals;
 };
 
+/* A tile that repeats one word. */
+struct fill {
+    bool is_known;
+    uint8_t word[8];
+    uint8_t digests[TILE_DIGEST_BYTES];
+};
+
 struct scratch {
+    struct fill last_fill; /* lasts from call to call */
     struct tree tree;
     struct tile_result results[GROUP_TILES];
     _Alignas(64) uint64_t rounded[TILE_BYTES / sizeof(uint64_t)];
     struct tile_reader reader;
 };
 
-/* NULL when there is no memory. Its contents are undefined. Both keep errno. */
+/* NULL when there is no memory. Its other contents are undefined. Both keep errno. */
 struct scratch *scratch_take(void);
 void scratch_give_back(struct scratch *scratch);
 

@@ -1,6 +1,6 @@
 #include "kernels/digest/tree.h"
 
-static void start_lanes(struct md5_lanes *lanes) {
+void tree_start_lanes(struct md5_lanes *lanes) {
     static const uint32_t initial[4] = MD5_INITIAL_STATE;
     for (int word = 0; word < 4; word++) {
         for (int lane = 0; lane < TILE_LANES; lane++) {
@@ -15,10 +15,9 @@ static void fill_row(uint32_t row[TILE_LANES], uint32_t word) {
     }
 }
 
-/* `rest` is what follows the last whole block of a tile of `size` bytes. */
-static void finish_lanes(const struct digest_kernels *kernels, struct md5_lanes *lanes,
-                         const uint8_t *rest, int64_t size, uint8_t digests[TILE_DIGEST_BYTES]) {
-    _Alignas(32) uint32_t rows[32][TILE_LANES];
+void tree_finish_lanes(const struct digest_kernels *kernels, struct md5_lanes *lanes,
+                       const uint8_t *rest, int64_t size, uint8_t digests[TILE_DIGEST_BYTES]) {
+    _Alignas(64) uint32_t rows[32][TILE_LANES];
     int64_t rest_size = size % TILE_BLOCK_BYTES;
     int64_t rest_rows = (rest_size + TILE_ROW_BYTES - 1) / TILE_ROW_BYTES;
     int64_t blocks = rest_rows < 14 ? 1 : 2;
@@ -37,9 +36,9 @@ static void finish_lanes(const struct digest_kernels *kernels, struct md5_lanes 
 void tree_hash_tile(const struct digest_kernels *kernels, const uint8_t *bytes, int64_t size,
                     uint8_t digests[TILE_DIGEST_BYTES]) {
     struct md5_lanes lanes;
-    start_lanes(&lanes);
+    tree_start_lanes(&lanes);
     kernels->compress(&lanes, bytes, size / TILE_BLOCK_BYTES);
-    finish_lanes(kernels, &lanes, bytes + size - size % TILE_BLOCK_BYTES, size, digests);
+    tree_finish_lanes(kernels, &lanes, bytes + size - size % TILE_BLOCK_BYTES, size, digests);
 }
 
 void tree_start(struct tree *tree, const struct digest_kernels *kernels) {
@@ -55,7 +54,7 @@ static struct tree_level *append(struct tree *tree, int height, const void *byte
         level->size = 0;
     }
     if (level->size % TILE_BYTES == 0) {
-        start_lanes(&level->lanes);
+        tree_start_lanes(&level->lanes);
     }
     memcpy(level->pending + level->size % TILE_BLOCK_BYTES, bytes, (size_t)size);
     level->size += size;
@@ -69,7 +68,7 @@ static void add_at(struct tree *tree, int height, const uint8_t digests[TILE_DIG
     uint8_t carried[TILE_DIGEST_BYTES];
     struct tree_level *level = append(tree, height, digests, TILE_DIGEST_BYTES);
     while (level->size % TILE_BYTES == 0) {
-        finish_lanes(tree->kernels, &level->lanes, level->pending, TILE_BYTES, carried);
+        tree_finish_lanes(tree->kernels, &level->lanes, level->pending, TILE_BYTES, carried);
         level = append(tree, ++height, carried, TILE_DIGEST_BYTES);
     }
 }
@@ -87,8 +86,8 @@ void tree_finish(struct tree *tree, int64_t data_size, uint8_t md5[MD5_BYTES]) {
     struct tree_level *level = append(tree, 0, &data_size, sizeof data_size);
     for (int height = 1; level->size > TREE_FLAT_LIMIT; height++) {
         uint8_t digests[TILE_DIGEST_BYTES];
-        finish_lanes(tree->kernels, &level->lanes, level->pending, level->size % TILE_BYTES,
-                     digests);
+        tree_finish_lanes(tree->kernels, &level->lanes, level->pending, level->size % TILE_BYTES,
+                          digests);
         add_at(tree, height, digests);
         level = append(tree, height, &level->size, sizeof level->size);
     }

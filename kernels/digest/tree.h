@@ -22,6 +22,10 @@ struct tree {
 /* The digests of the lanes of one tile of 1 to TILE_BYTES bytes. */
 void tree_hash_tile(const struct digest_kernels *kernels, const uint8_t *bytes, int64_t size,
                     uint8_t digests[TILE_DIGEST_BYTES]);
+/* Its first and last parts, for a caller that compresses the whole blocks. `rest` follows those. */
+void tree_start_lanes(struct md5_lanes *lanes);
+void tree_finish_lanes(const struct digest_kernels *kernels, struct md5_lanes *lanes,
+                       const uint8_t *rest, int64_t size, uint8_t digests[TILE_DIGEST_BYTES]);
 
 /* A tree takes the digests of the data's tiles in order, and then the data's size. */
 void tree_start(struct tree *tree, const struct digest_kernels *kernels);

@@ -9,7 +9,7 @@
 
 enum { MIB = 1 << 20, LARGEST = 256 * MIB };
 
-enum method { OPENSSL, HASH_ALONE, WHOLE, PORTABLE_WHOLE };
+enum method { OPENSSL, HASH_ALONE, WHOLE, SLOWER_WHOLE, PORTABLE_WHOLE };
 enum layout { ROW_MAJOR, TRANSPOSED, CHANNELS_LAST, BLOCKED, EXPANDED };
 
 struct trial {
@@ -36,6 +36,7 @@ static const struct trial trials[] = {
     {"  bfloat16 channels-last", WHOLE, DTYPE_BFLOAT16, CHANNELS_LAST, {0}},
     {"  bool", WHOLE, DTYPE_BOOL, ROW_MAJOR, {0}},
     {"  int64", WHOLE, DTYPE_INT64, ROW_MAJOR, {0}},
+    {"  next slower path", SLOWER_WHOLE, DTYPE_FLOAT32, ROW_MAJOR, {0}},
     {"  portable path", PORTABLE_WHOLE, DTYPE_FLOAT32, ROW_MAJOR, {0}},
 };
 
@@ -45,10 +46,12 @@ static double now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static void skip_statistics(enum dtype dtype, const void *scalars, int64_t count, int64_t first_row,
-                            struct totals *totals) {
-    (void)dtype, (void)scalars, (void)count, (void)first_row;
-    totals_clear(totals);
+static const struct digest_kernels *kernels_for(enum method method) {
+    const struct digest_kernels *best = digest_best_kernels();
+    if (method == SLOWER_WHOLE && best->slower) {
+        return best->slower;
+    }
+    return method == PORTABLE_WHOLE ? &digest_portable_kernels : best;
 }
 
 /* A square matrix, or images of 64 channels of 64 x 64. */
@@ -73,15 +76,15 @@ static double seconds_for(const struct trial *trial, const void *data, int64_t s
     struct tensor tensor = {.data = data, .dtype = trial->dtype, .ndim = 3, .shape = shape};
     tensor.strides = strides;
     tensor.blocks = trial->layout == BLOCKED ? &eight_channels : NULL;
-    struct digest_kernels kernels =
-        trial->method == PORTABLE_WHOLE ? digest_portable_kernels : *digest_best_kernels();
-    kernels.statistics = trial->method == HASH_ALONE ? skip_statistics : kernels.statistics;
+    const struct digest_kernels *kernels = kernels_for(trial->method);
     struct summary summary;
+    struct summary *statistics = trial->method == HASH_ALONE ? NULL : &summary;
     double start = now();
     for (int call = 0; call < calls; call++) {
         if (trial->method == OPENSSL) {
             digest_md5(data, (size_t)size, summary.md5);
-        } else if (!digest_tensor_with(&kernels, &tensor, &trial->options, NULL, &summary)) {
+        } else if (!digest_tensor_with(kernels, &tensor, &trial->options, NULL, summary.md5,
+                                       statistics)) {
             abort();
         }
     }
@@ -126,6 +129,7 @@ int main(void) {
     for (int64_t index = 0; index < LARGEST / 4; index++) {
         data[index] = ((uint32_t)index * 2654435761U & 0x81FF81FF) | 0x3E003E00;
     }
+    printf("the fastest path here is %s\n", digest_best_kernels()->name);
     report_small_tensors(data);
     report_rates(data, MIB, 60);
     report_rates(data, LARGEST, 4);

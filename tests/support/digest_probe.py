@@ -3,6 +3,7 @@
 import ctypes as c
 import functools
 from dataclasses import dataclass
+from itertools import count, takewhile
 
 import digest_oracle
 import ml_dtypes
@@ -52,8 +53,16 @@ class Summary(c.Structure):
 def library():
     probe = c.CDLL(str(BUILD / "tests/digest_probe.so"))
     probe.probe_digest.restype = probe.probe_stream.restype = c.c_bool
+    probe.probe_alone.restype = probe.probe_kept_tiles.restype = c.c_bool
+    probe.probe_path.restype = c.POINTER(c.c_char_p)
     probe.probe_distance.restype = c.c_double
     return probe
+
+
+def path_names():
+    """Of the instruction sets that the digest can use here, the fastest first."""
+    paths = takewhile(bool, map(library().probe_path, count()))
+    return [path[0].decode() for path in paths]
 
 
 def int64s(values):
@@ -79,11 +88,11 @@ def c_options(precision, hash_name):
     return (c.c_int * 3)(hash_name == "md5", rounding, int(digits or 0))
 
 
-def summarise(tensor, precision="exact", hash_name="md5-tree", portable=False, threads=1):
+def summarise(tensor, precision="exact", hash_name="md5-tree", path=0, threads=1):
     tensor = tensor if isinstance(tensor, Tensor) else describe(tensor)
     summary = Summary()
     options = c_options(precision, hash_name)
-    assert library().probe_digest(c.byref(tensor), options, portable, threads, c.byref(summary))
+    assert library().probe_digest(c.byref(tensor), options, path, threads, c.byref(summary))
     return summary
 
 

@@ -26,6 +26,7 @@ TRITON = ENVIRONMENTS / "triton"  # for PYTHONPATH, beside TORCH2
 TENSORFLOW = ENVIRONMENTS / "tensorflow/bin/python"
 OLD_ONNXRUNTIME = ENVIRONMENTS / "onnxruntime-1.20"  # for PYTHONPATH, beside the tools
 
+CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 READING_COMMANDS = ("diff", "show", "verify", "repro", "export")
 
 

@@ -2,6 +2,7 @@
 
 #include "kernels/digest/cuda/batch.h"
 #include "kernels/digest/cuda/source.h"
+#include "kernels/digest/kernels.h"
 
 #include <stdlib.h>
 
@@ -14,8 +15,6 @@ struct host_copy {
     CUstream stream;
     struct copy_job job;
 };
-
-static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 static CUresult copy_and_wait(void *argument) {
     struct host_copy *copy = argument;

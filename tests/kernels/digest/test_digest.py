@@ -6,7 +6,18 @@ import math
 import digest_oracle
 import numpy as np
 import pytest
-from digest_probe import DTYPES, as_float64, library, random_case, summarise
+from digest_probe import (
+    DTYPES,
+    Summary,
+    as_float64,
+    c_options,
+    describe,
+    library,
+    path_names,
+    random_case,
+    summarise,
+)
+from harness import CPU_FLAGS
 
 PI_WORDS = [0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0, 0x082EFA98EC4E6C89]
 
@@ -51,11 +62,54 @@ def test_every_path_agrees_with_numpy_and_hashlib(dtype):
         summary = summarise(case.tensor, *options)
         assert bytes(summary.md5).hex() == case.expected_md5(), case.label
         check_statistics(summary, as_float64(case.scalars), case.label)
-        assert bytes(summarise(case.tensor, *options, portable=True)) == bytes(summary), case.label
+        for path in range(1, len(path_names())):
+            assert bytes(summarise(case.tensor, *options, path)) == bytes(summary), case.label
+        alone = ctypes.create_string_buffer(16)
+        assert library().probe_alone(ctypes.byref(case.tensor), c_options(*options), alone)
+        assert alone.raw == bytes(summary.md5), case.label
         assert bytes(summarise(case.tensor, *options, threads=3)) == bytes(summary), case.label
         streamed = ctypes.create_string_buffer(case.scalars.nbytes)
         assert library().probe_stream(ctypes.byref(case.tensor), streamed)
         assert streamed.raw == case.scalars.tobytes(), case.label
+
+
+def test_each_instruction_set_of_the_cpu_has_its_path():
+    needs = {"AVX-512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"}, "AVX2": {"avx2", "fma"}}
+    expected = [name for name, flags in needs.items() if flags <= CPU_FLAGS]
+    assert path_names() == [*expected, "portable"]
+
+
+@pytest.mark.parametrize("precision", ["exact", "decimals=3"])
+@pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "uint8", "float8_e8m0fnu"])
+def test_tiles_that_repeat_one_value_are_summed_up_as_any_others(dtype, precision):
+    tile = 65536 // DTYPES[dtype].itemsize
+    fills = [0, 0, 3, 3, -0.0, 1e-5, 0, 0, 0, 0, 2.0**-127]
+    with np.errstate(all="ignore"):
+        data = np.repeat(fills, tile).astype(DTYPES[dtype])
+    data[7 * tile + tile // 2] = data[9 * tile - 1] = data[9 * tile] = 1
+    values = as_float64(data)
+    hashed = values if precision != "exact" and dtype == "float8_e8m0fnu" else data
+    summary = summarise(data, precision)
+    assert bytes(summary.md5).hex() == digest_oracle.digest(hashed, precision)
+    check_statistics(summary, values, dtype)
+
+
+@pytest.mark.parametrize("precision", ["exact", "bits=10"])
+@pytest.mark.parametrize("rows", [3, 128, 256, 259])
+def test_kept_tiles_give_the_summary_of_the_whole_and_read_only_what_was_touched(rows, precision):
+    rng = np.random.default_rng(rows)
+    before = rng.standard_normal((rows, 16384), np.float32)
+    for first, end in [(0, 1), (8191, 8193), (before.size - 5, before.size), (9, before.size // 2)]:
+        after = before.copy(order="F" if first else "C")
+        after.flat[first:end] += 1
+        expected = summarise(after, precision)
+        after.flat[-1 if end < before.size else 0] = np.nan
+        found = Summary()
+        tensors = [ctypes.byref(describe(array)) for array in (before, after)]
+        touched = [ctypes.c_int64(first), ctypes.c_int64(end)]
+        options = c_options(precision, "md5-tree")
+        assert library().probe_kept_tiles(*tensors, options, *touched, ctypes.byref(found))
+        assert bytes(found) == bytes(expected), (first, end)
 
 
 @pytest.mark.parametrize("tiles", [127, 128, 129, 256, 259])

@@ -3,17 +3,15 @@
 import hashlib
 import json
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import JOBS, PADDLE, column, diff, opsum, query, record, run, script
+from harness import CPU_FLAGS, JOBS, PADDLE, column, diff, opsum, query, record, run, script
 
 MODEL = JOBS / "paddle_static.py"
 QUIET = {"OMP_NUM_THREADS": 1, "PYTHONWARNINGS": "ignore"}
 INSTRUCTIONS = "ops o JOIN ops r ON r.id = o.parent_id AND r.name LIKE 'run_program%'"
 CHECKS = "SELECT o.name, c.verdict FROM checks c JOIN ops o ON o.id = c.op_id"
-CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 
 
 def line_of(job, text):

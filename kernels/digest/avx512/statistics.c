@@ -1,0 +1,63 @@
+#include "kernels/digest/avx512/buckets.h"
+
+#define COLUMN(bucket, shuffle) (((bucket) ^ (shuffle)) * 0x10001U)
+#define COLUMNS_4(b, s) COLUMN(b, s), COLUMN((b) + 1, s), COLUMN((b) + 2, s), COLUMN((b) + 3, s)
+#define COLUMNS_16(b, s)                                                                           \
+    COLUMNS_4(b, s), COLUMNS_4((b) + 4, s), COLUMNS_4((b) + 8, s), COLUMNS_4((b) + 12, s)
+#define COLUMNS(s)                                                                                 \
+    { COLUMNS_16(0, s), COLUMNS_16(16, s) }
+
+const _Alignas(64) uint32_t avx512_columns[SKETCH_BUCKETS / 4][SKETCH_BUCKETS] = {
+    COLUMNS(0),  COLUMNS(4),  COLUMNS(8),  COLUMNS(12),
+    COLUMNS(16), COLUMNS(20), COLUMNS(24), COLUMNS(28)};
+
+AVX512_INLINE void add_rest(struct buckets *buckets, enum dtype dtype, const uint8_t *scalars,
+                            int64_t done, int64_t count, int64_t first_row) {
+    int64_t row_bytes = buckets_row_bytes(dtype);
+    int64_t rows = count / SKETCH_BUCKETS;
+    for (int64_t row = done; row < rows; row++) {
+        buckets_add_row(buckets, dtype, scalars + row * row_bytes, first_row + row, true);
+    }
+    int64_t left = count % SKETCH_BUCKETS;
+    if (left) {
+        /* All ones is a NaN, which adds nothing but to their count. */
+        uint8_t last[SKETCH_BUCKETS * sizeof(float)];
+        memset(last, 0xFF, sizeof last);
+        memcpy(last, scalars + rows * row_bytes, (size_t)(left * row_bytes / SKETCH_BUCKETS));
+        buckets_add_row(buckets, dtype, last, first_row + rows, true);
+        buckets->nan_count -= SKETCH_BUCKETS - left;
+    }
+}
+
+AVX512 void avx512_finish_buckets(const struct buckets *started, enum dtype dtype,
+                                  const uint8_t *scalars, int64_t done, int64_t count,
+                                  int64_t first_row, struct totals *totals) {
+    struct buckets buckets = *started;
+    if (dtype == DTYPE_FLOAT32) {
+        add_rest(&buckets, DTYPE_FLOAT32, scalars, done, count, first_row);
+    } else if (dtype == DTYPE_BFLOAT16) {
+        add_rest(&buckets, DTYPE_BFLOAT16, scalars, done, count, first_row);
+    } else {
+        add_rest(&buckets, DTYPE_FLOAT16, scalars, done, count, first_row);
+    }
+    totals->moments = (struct moments){.sum = buckets_sum(buckets.sum),
+                                       .squares = buckets_sum(buckets.squares),
+                                       .min = _mm512_reduce_min_ps(buckets.min),
+                                       .max = _mm512_reduce_max_ps(buckets.max),
+                                       .nan_count = buckets.nan_count,
+                                       .inf_count = buckets.inf_count};
+    UNROLLED for (int v = 0; v < BUCKET_VECTORS; v++) {
+        _mm512_storeu_pd(totals->sketch + 8 * v, buckets.sketch[v]);
+    }
+}
+
+AVX512 void avx512_statistics(enum dtype dtype, const void *scalars, int64_t count,
+                              int64_t first_row, struct totals *totals) {
+    if (!buckets_take(dtype)) {
+        avx2_statistics(dtype, scalars, count, first_row, totals);
+        return;
+    }
+    struct buckets buckets;
+    buckets_clear(&buckets);
+    avx512_finish_buckets(&buckets, dtype, scalars, 0, count, first_row, totals);
+}

@@ -26,7 +26,7 @@
 #define ESCAPE_PREFIX "escaped-"
 enum escape_mark { ESCAPED_JOB = 'j', ESCAPED_TOOL = 't' };
 /* "opsumlg" and the version of these layouts. */
-#define LOG_MAGIC UINT64_C(0x35676C6D7573706F)
+#define LOG_MAGIC UINT64_C(0x36676C6D7573706F)
 
 /* A ring starts at a multiple of every page size. The gap before it is a hole in the file. */
 enum { LOG_RING_OFFSET = 1 << 16, LOG_RING_BYTES = 1 << 23, LOG_COMMAND_BYTES = 1 << 13 };

@@ -32,6 +32,8 @@ enum op_trait {
     OP_GENERATED = 1 << 19,       /* a compiler's kernel, which computes several ops */
     OP_RETURNED_VIEW = 1 << 20,   /* its output has a digest, but readers are tied to its input */
     OP_SNAPSHOT = 1 << 21,        /* under --detail steps: its outputs are the model's tensors */
+    OP_HASHED_BY_TILE =
+        1 << 22, /* under --inputs touched: its output was hashed only where written */
 };
 
 enum { OP_PUBLIC_TRAITS = OP_HOST_READ - 1 };

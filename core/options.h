@@ -30,7 +30,8 @@ struct record_options {
     int64_t batch; /* the rows of the job's batches; 0 if not given */
     enum check_depth verify;
     uint8_t step_at_forward, all_inputs, inner, stacks;
-    uint8_t only_steps; /* --detail steps */
+    uint8_t touched_inputs; /* --inputs touched */
+    uint8_t only_steps;     /* --detail steps */
     uint8_t capture_nan, against, stop;
     struct globs only, skip, capture;
 };

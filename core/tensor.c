@@ -90,6 +90,22 @@ bool tensor_is_dense(const struct tensor *tensor) {
     return true;
 }
 
+bool tensor_repeats_memory(const struct tensor *tensor) {
+    struct extent extent = tensor_extent(tensor);
+    return extent.end > extent.begin && tensor_bytes(tensor) / 4 >= extent.end - extent.begin;
+}
+
+struct tensor tensor_memory(const struct tensor *tensor, int64_t *count) {
+    struct extent extent = tensor_extent(tensor);
+    *count = (extent.end - extent.begin) / dtype_size(tensor->dtype);
+    return (struct tensor){.data = (const char *)tensor->data + extent.begin,
+                           .dtype = tensor->dtype,
+                           .ndim = 1,
+                           .shape = count,
+                           .device = tensor->device,
+                           .device_index = tensor->device_index};
+}
+
 struct tensor tensor_with_own_dims(const struct tensor *tensor, int64_t *dims) {
     struct tensor copy = *tensor;
     for (int dim = 0; dim < tensor->ndim; dim++) {

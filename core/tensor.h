@@ -51,6 +51,10 @@ struct extent tensor_extent(const struct tensor *tensor);
 bool tensor_is_row_major(const struct tensor *tensor);
 /* Whether the elements fill their extent, once each, in some order. Never for blocked tensors. */
 bool tensor_is_dense(const struct tensor *tensor);
+/* Whether it has four times as many elements as fit its extent, as windows that overlap may. */
+bool tensor_repeats_memory(const struct tensor *tensor);
+/* Its extent as a vector of its dtype, whose length goes to `count`. */
+struct tensor tensor_memory(const struct tensor *tensor, int64_t *count);
 
 /* A copy whose shape and strides are in `dims`, which has room for tensor_dims_bytes. */
 struct tensor tensor_with_own_dims(const struct tensor *tensor, int64_t *dims);

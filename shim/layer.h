@@ -123,6 +123,14 @@ enum operand_flag {
     OPERAND_BORROWED = 1 << 7,      /* input: in memory that the framework did not allocate */
     OPERAND_ATTACHED = 1 << 8,      /* input: no tensor of the job's; captured with its bytes */
     OPERAND_UNCHANGED = 1 << 9,     /* input: the op does not write to it */
+    OPERAND_INDEXED = 1 << 10,      /* input: the op reads only the elements that an index names */
+};
+
+/* Where an op wrote: only in the slices of its output along `dim` that `index` names. */
+struct slices {
+    int dim;
+    struct tensor index;  /* int32 or int64; a negative one counts from the end */
+    bool are_overwritten; /* each of their elements */
 };
 
 struct shim_operand {
@@ -139,6 +147,7 @@ struct shim_operand {
     int part_count;
     void *stream;                  /* for a device tensor: the stream that the op runs on */
     struct graph_value *value;     /* instead of a storage */
+    const struct slices *slices;   /* of an output, or NULL */
     const struct summary *summary; /* only recorder.preserve sets this */
 };
 

@@ -26,6 +26,7 @@ static void free_first(struct tensor_value **list) {
     struct tensor_value *value = *list;
     *list = value->older;
     value->is_forgotten = true;
+    kept_tiles_free(value->tiles);
     value_free_if_unused(value);
 }
 
@@ -47,7 +48,7 @@ void history_clear(struct history *history) {
 
 static void distrust_values(struct history *history) {
     for (struct tensor_value *value = history->newest; value; value = value->older) {
-        value->epoch = -1;
+        value->epoch = EPOCH_DISTRUSTED;
     }
     history->has_ends = false;
 }

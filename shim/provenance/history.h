@@ -22,6 +22,9 @@ enum value_kind {
     VALUE_READING, /* not a write: a view of earlier ones that has been hashed as it stands */
 };
 
+/* Of a value that something is known to have had the chance to change. */
+enum { EPOCH_DISTRUSTED = -1 };
+
 struct late_digest;
 
 struct tensor_value {
@@ -39,7 +42,10 @@ struct tensor_value {
     bool has_md5, unhashed, pending;
     bool is_forgotten; /* by its history */
     bool is_exported;  /* to the host since its last read, so NumPy may have changed it */
+    bool has_memory_md5;
     uint8_t md5[MD5_BYTES];
+    uint8_t memory_md5[MD5_BYTES]; /* see hashing_md5_of_memory */
+    struct kept_tiles *tiles;      /* owned; see slices.h */
     int64_t dims[];
 };
 

@@ -33,6 +33,8 @@ struct read {
     struct byte_range range;
     struct shim_operand subject; /* what is hashed: the operand, or a value that it is a view of */
     int64_t subject_tensor, subject_serial;
+    bool has_old_md5, has_old_memory_md5, has_memory_md5; /* the subject's, earlier and now */
+    uint8_t old_md5[MD5_BYTES], old_memory_md5[MD5_BYTES], memory_md5[MD5_BYTES];
     struct outcome outcome;
     struct late_digest *late; /* to be requested once the lock is free */
     int64_t hashed_tensor;    /* an outside value or an output that has got its digest by this */
@@ -60,6 +62,10 @@ static void take_as_subject(struct read *read, const struct tensor_value *value)
     read->subject.tensor.data = (const char *)read->operand->storage.base + value->range.offset;
     read->subject_tensor = value->tensor;
     read->subject_serial = value->serial;
+    read->has_old_md5 = value->has_md5;
+    read->has_old_memory_md5 = value->has_memory_md5;
+    memcpy(read->old_md5, value->md5, MD5_BYTES);
+    memcpy(read->old_memory_md5, value->memory_md5, MD5_BYTES);
 }
 
 /* Logs the earlier writes that show through where the newest does not reach. */
@@ -93,12 +99,28 @@ static bool is_parameter_in_bucket(const struct read *read, const struct history
     return name == 0 || name != names_find(history, &read->range);
 }
 
+static bool is_spared(const struct read *read) {
+    return read->operand->flags & OPERAND_INDEXED && hashing_spares(read->operand);
+}
+
+static bool is_trusted(const struct read *read, const struct history *history,
+                       const struct tensor_value *value) {
+    if (value->unhashed || value->is_exported) {
+        return false;
+    }
+    return value->epoch == scope_epoch() || (is_spared(read) && value->epoch != EPOCH_DISTRUSTED &&
+                                             !history_suspect(history, read->operand));
+}
+
 /* The cheapest way to get a digest that can be trusted for what the op reads. */
 static enum plan choose_plan(struct read *read, struct history *history, bool distrust) {
     struct tensor_value *value = history_find(history, &read->range);
     bool readable = !read->subject.unhashed;
     bool contained = value && byte_range_contains(&value->range, &read->range);
     if (!value || value->kind == VALUE_UNSEEN || (value->kind == VALUE_OUTSIDE && !contained)) {
+        if (readable && is_spared(read) && tensor_repeats_memory(&read->subject.tensor)) {
+            read->subject.tensor = tensor_memory(&read->operand->tensor, read->dims);
+        }
         return PLAN_OUTSIDE;
     }
     if (value->pending && readable) {
@@ -107,8 +129,7 @@ static enum plan choose_plan(struct read *read, struct history *history, bool di
         return PLAN_COMPLETE;
     }
     link_to(read, value);
-    bool fresh =
-        !distrust && value->epoch == scope_epoch() && !value->unhashed && !value->is_exported;
+    bool fresh = !distrust && is_trusted(read, history, value);
     value->is_exported = false;
     if (!readable || (contained && fresh && !is_parameter_in_bucket(read, history, value))) {
         return PLAN_DONE;
@@ -153,6 +174,11 @@ static int64_t log_subject(struct read *read, struct tensor_record record,
     return id;
 }
 
+static void keep_memory_md5(const struct read *read, struct tensor_value *value) {
+    value->has_memory_md5 = read->has_memory_md5;
+    memcpy(value->memory_md5, read->memory_md5, MD5_BYTES);
+}
+
 static void add_outside(struct read *read, struct history *history, int64_t replaces) {
     struct tensor_record record = describe_subject(read, TENSOR_OUTSIDE, history);
     record.replaces = replaces;
@@ -166,6 +192,7 @@ static void add_outside(struct read *read, struct history *history, int64_t repl
     read->record.whole = byte_range_equals(&range, &read->range);
     if (value) {
         value->tensor = read->record.tensor;
+        keep_memory_md5(read, value);
     }
 }
 
@@ -199,6 +226,7 @@ static void confirm(struct read *read, struct history *history) {
         return;
     }
     value->epoch = scope_epoch();
+    keep_memory_md5(read, value);
 }
 
 static void link_by_address(struct read *read) {
@@ -243,8 +271,29 @@ static void log_linked_input(struct read *read) {
     }
 }
 
+static bool is_unchanged(const struct read *read) {
+    if (read->has_memory_md5 && read->has_old_memory_md5) {
+        return memcmp(read->memory_md5, read->old_memory_md5, MD5_BYTES) == 0;
+    }
+    uint8_t md5[MD5_BYTES];
+    return hashing_md5_alone(&read->subject, md5) && memcmp(md5, read->old_md5, MD5_BYTES) == 0;
+}
+
+/* Most values prove unchanged, and then the outcome needs only its md5. */
+static void hash_subject(struct read *read, enum plan plan) {
+    read->has_memory_md5 = (plan == PLAN_OUTSIDE || plan == PLAN_CONFIRM) &&
+                           hashing_md5_of_memory(&read->subject, read->memory_md5);
+    if (plan == PLAN_CONFIRM && read->has_old_md5 && is_unchanged(read)) {
+        read->outcome.known = true;
+        read->outcome.unhashed = NULL;
+        memcpy(read->outcome.summary.md5, read->old_md5, MD5_BYTES);
+    } else {
+        hashing_now(&read->subject, &read->outcome);
+    }
+}
+
 static void hash_and_log(struct read *read, enum plan plan) {
-    hashing_now(&read->subject, &read->outcome);
+    hash_subject(read, plan);
     read->late = NULL;
     read->hashed_tensor = 0;
     log_lock();
@@ -297,7 +346,9 @@ static enum plan plan_read(struct read *read, bool distrust) {
     log_lock();
     struct history *history = history_of(read->operand, &read->range);
     if (holds_uninitialized(read->operand, history, &read->range)) {
-        read->op->reads_uninitialized = true;
+        if (!(read->operand->flags & OPERAND_INDEXED)) {
+            read->op->reads_uninitialized = true;
+        }
         read->subject.unhashed = UNINITIALIZED_REASON;
     }
     enum plan plan = PLAN_DONE;

@@ -9,6 +9,7 @@ SHIM_FILES += \
 	shim/provenance/names.c shim/provenance/names.h \
 	shim/provenance/outputs.c shim/provenance/outputs.h \
 	shim/provenance/regions.c shim/provenance/regions.h \
+	shim/provenance/slices.c shim/provenance/slices.h \
 	shim/provenance/snapshot.c shim/provenance/snapshot.h \
 	shim/provenance/storages.c shim/provenance/storages.h \
 	shim/provenance/uninitialized.c shim/provenance/uninitialized.h

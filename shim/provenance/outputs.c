@@ -6,6 +6,7 @@
 #include "shim/provenance/late.h"
 #include "shim/provenance/names.h"
 #include "shim/provenance/regions.h"
+#include "shim/provenance/slices.h"
 #include "shim/provenance/storages.h"
 #include "shim/record/log_writer.h"
 
@@ -109,6 +110,9 @@ static bool holds_uninitialized(const struct shim_op *op, const struct shim_oper
     if (!(operand->flags & OPERAND_PARTIAL)) {
         return false;
     }
+    if (operand->slices && !op->reads_uninitialized) {
+        slices_initialize(operand);
+    }
     struct byte_range range;
     log_lock();
     struct history *history = history_of_values(operand, &range);
@@ -127,8 +131,8 @@ static struct tensor_value *remember(const struct shim_operand *operand, struct 
         }
         return NULL;
     }
-    /* A partial write adds no uninitialised bytes, and the bytes that it did initialise are not
-     * known. */
+    /* A partial write adds no uninitialised bytes, and those that it did initialise are
+     * marked already, or not known. */
     if (!is_uninitialized || !(operand->flags & OPERAND_PARTIAL)) {
         uninitialized_mark(&history->uninitialized, range, is_uninitialized);
     }
@@ -150,7 +154,7 @@ static void remember_parts(const struct shim_operand *operand, bool is_uninitial
     }
 }
 
-int64_t output_write(const struct shim_op *op, const struct shim_operand *operand) {
+int64_t output_write(struct shim_op *op, const struct shim_operand *operand) {
     if (!op->hashed && !operand->storage.key) {
         hashing_written(operand, false);
         return 0;
@@ -160,8 +164,13 @@ int64_t output_write(const struct shim_op *op, const struct shim_operand *operan
     struct outcome outcome;
     outcome.known = false;
     outcome.unhashed = is_uninitialized ? UNINITIALIZED_REASON : NULL;
+    struct inheritance inherited = {0};
     if (op->hashed && !is_uninitialized && !is_pending) {
-        hashing_now(operand, &outcome);
+        if (operand->slices) {
+            inherited = slices_hash(op, operand, &outcome);
+        } else {
+            hashing_now(operand, &outcome);
+        }
     }
     int64_t id = 0;
     log_lock();
@@ -186,6 +195,12 @@ int64_t output_write(const struct shim_op *op, const struct shim_operand *operan
         graph_value_set(operand, id, &outcome);
     }
     struct tensor_value *value = remember(operand, history, &range, &outcome, id, is_uninitialized);
+    if (value && inherited.tiles) {
+        value->tiles = inherited.tiles;
+        value->epoch = inherited.epoch;
+    } else {
+        kept_tiles_free(inherited.tiles);
+    }
     if (operand->part_count) {
         remember_parts(operand, is_uninitialized);
     }

@@ -5,7 +5,7 @@
 #include "shim/record/thread.h"
 
 /* Returns its tensor if its values may be read now, and else 0. */
-int64_t output_write(const struct shim_op *op, const struct shim_operand *operand);
+int64_t output_write(struct shim_op *op, const struct shim_operand *operand);
 /* For OPERAND_FRESH and OPERAND_ADOPTED. */
 void output_reset(const struct shim_op *op, const struct shim_operand *operand);
 /* As recorder.adopted. */

@@ -52,7 +52,38 @@ static PyObject *outermost_module(void) {
     return root;
 }
 
-static void learn_names(const struct nest *nest) {
+static uint64_t mix(uint64_t key, uint64_t more) {
+    key = (key ^ more) * 0x9E3779B97F4A7C15U;
+    return key ^ key >> 32;
+}
+
+static int count_unknown(const struct nest *nest) {
+    int count = 0;
+    for (int i = 0; i < nest->count; i++) {
+        if (modules_find(nest->modules[i], NULL) == MODULE_UNKNOWN) {
+            count++;
+        }
+    }
+    return count;
+}
+
+/* A known model may have grown. But where a walk through it was in vain, the job makes a module of
+ * that class for each call, and would pay for the whole model each time. */
+static void name_again(PyObject *model, const struct nest *nest, uint64_t stack) {
+    static uint64_t in_vain[1024];
+    uint64_t key = mix(stack, (uintptr_t)Py_TYPE(nest->modules[0]));
+    uint64_t *slot = &in_vain[key % (sizeof in_vain / sizeof *in_vain)];
+    if (*slot != key) {
+        int unknown = count_unknown(nest);
+        modules_name_tree(model, frameworks_of_module(model)->children);
+        parameters_add_model(model);
+        if (count_unknown(nest) == unknown) {
+            *slot = key;
+        }
+    }
+}
+
+static void learn_names(const struct nest *nest, uint64_t stack) {
     struct gil gil;
     if (!gil_take(&gil)) {
         return;
@@ -62,10 +93,11 @@ static void learn_names(const struct nest *nest) {
     for (int i = 0; i < 2; i++) {
         /* A part of a model that is called alone keeps the names that the whole gave it. */
         char path[MODULE_PATH_BYTES] = "";
-        enum membership known = modules_find(roots[i], path);
-        if (known == MODULE_UNKNOWN || (i == 0 && !path[0])) {
+        if (modules_find(roots[i], path) == MODULE_UNKNOWN) {
             modules_name_tree(roots[i], frameworks_of_module(roots[i])->children);
             parameters_add_model(roots[i]);
+        } else if (i == 0 && !path[0]) {
+            name_again(roots[i], nest, stack);
         }
     }
     for (int i = 0; i < nest->count; i++) {
@@ -76,12 +108,12 @@ static void learn_names(const struct nest *nest) {
     gil_give_back(&gil);
 }
 
-static const char *module_path(const struct nest *nest) {
+static const char *module_path(const struct nest *nest, uint64_t stack) {
     static _Thread_local char path[MODULE_PATH_BYTES];
     enum membership innermost = modules_find(nest->modules[0], path);
     if (innermost == MODULE_UNKNOWN ||
         modules_find(nest->modules[nest->count - 1], NULL) == MODULE_UNKNOWN) {
-        learn_names(nest);
+        learn_names(nest, stack);
     } else if (innermost == MODULE_NAMED) {
         return path;
     }
@@ -130,11 +162,6 @@ static bool pickles_for_collective(frame_t *frame) {
         }
     }
     return false;
-}
-
-static uint64_t mix(uint64_t key, uint64_t more) {
-    key = (key ^ more) * 0x9E3779B97F4A7C15U;
-    return key ^ key >> 32;
 }
 
 static int known_line(frame_t *frame) {
@@ -188,7 +215,7 @@ static void locate(struct source_location *place) {
             place->call = mix(place->call, position);
         }
     }
-    place->module = nest.count ? module_path(&nest) : NULL;
+    place->module = nest.count ? module_path(&nest, place->stack) : NULL;
 }
 
 static enum callee_kind kind_of_callee(PyObject *module) {
@@ -216,7 +243,7 @@ static struct callee new_call(void) {
         return callee;
     }
     if (frame_mark(outermost)) {
-        module_path(&nest);
+        module_path(&nest, 0);
         callee.module = frame_self(outermost);
         callee.kind = kind_of_callee(frame_self(outermost));
     }

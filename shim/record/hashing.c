@@ -8,7 +8,8 @@
 #include <string.h>
 
 /* Below this, waking other threads costs more than they save. */
-enum { SHARED_WORK_BYTES = 1 << 18, MAX_PARTS = 8 };
+enum { SHARED_WORK_BYTES = 1 << 18 };
+enum { SPARED_BYTES = 1 << 20, MAX_PARTS = 8 };
 
 static struct digest_workers (*_Atomic lender)(void);
 static const struct device_class *_Atomic devices[DEVICE_OTHER + 1];
@@ -38,12 +39,14 @@ void hashing_drain(void) {
     }
 }
 
-static bool digest_on_host(const struct tensor *tensor, struct summary *summary) {
+static struct digest_workers workers_for(const struct tensor *tensor) {
     struct digest_workers (*lend)(void) = lender;
-    bool shared = lend && tensor_bytes(tensor) >= SHARED_WORK_BYTES;
-    struct digest_workers workers = shared ? lend() : (struct digest_workers){0};
-    return digest_tensor(tensor, &recording->options.digest, workers.count > 1 ? &workers : NULL,
-                         summary);
+    return lend && tensor_bytes(tensor) >= SHARED_WORK_BYTES ? lend() : (struct digest_workers){0};
+}
+
+static bool digest_on_host(const struct tensor *tensor, struct summary *summary) {
+    struct digest_workers workers = workers_for(tensor);
+    return digest_tensor(tensor, &recording->options.digest, &workers, summary);
 }
 
 static bool digest_parts(const struct shim_operand *operand, struct summary *summary) {
@@ -107,6 +110,42 @@ void hashing_now(const struct shim_operand *operand, struct outcome *outcome) {
     }
 }
 
+static bool is_one_host_tensor(const struct shim_operand *operand) {
+    return operand->tensor.device == DEVICE_CPU && !operand->part_count && !obstacle(operand) &&
+           !is_hashed_late(operand);
+}
+
+bool hashing_md5_alone(const struct shim_operand *operand, uint8_t md5[MD5_BYTES]) {
+    struct digest_workers workers = workers_for(&operand->tensor);
+    return is_one_host_tensor(operand) &&
+           digest_alone(&operand->tensor, &recording->options.digest, &workers, md5);
+}
+
+bool hashing_md5_of_memory(const struct shim_operand *operand, uint8_t md5[MD5_BYTES]) {
+    static const struct digest_options exact = {HASH_MD5_TREE, ROUND_EXACT, 0};
+    if (!is_one_host_tensor(operand) || !tensor_repeats_memory(&operand->tensor)) {
+        return false;
+    }
+    int64_t count;
+    struct tensor memory = tensor_memory(&operand->tensor, &count);
+    struct digest_workers workers = workers_for(&memory);
+    return digest_alone(&memory, &exact, &workers, md5);
+}
+
+struct kept_tiles *hashing_new_tiles(const struct shim_operand *operand) {
+    return is_one_host_tensor(operand)
+               ? kept_tiles_new(&operand->tensor, &recording->options.digest)
+               : NULL;
+}
+
+void hashing_touched(const struct shim_operand *operand, struct kept_tiles *tiles,
+                     struct outcome *outcome) {
+    struct digest_workers workers = workers_for(&operand->tensor);
+    outcome->known = kept_tiles_digest(tiles, &operand->tensor, &recording->options.digest,
+                                       &workers, &outcome->summary);
+    outcome->unhashed = outcome->known ? NULL : "memory ran out";
+}
+
 const char *hashing_later(const struct shim_operand *operand, uint64_t ticket) {
     thread_peek()->has_digests_to_launch = true;
     return devices[operand->tensor.device]->digest(operand, &recording->options.digest, ticket);
@@ -140,6 +179,10 @@ const char *hashing_stream(const struct shim_operand *operand,
         return devices[operand->tensor.device]->stream(operand, sink, context);
     }
     return digest_stream(&operand->tensor, sink, context) ? NULL : "memory ran out";
+}
+
+bool hashing_spares(const struct shim_operand *operand) {
+    return recording->options.touched_inputs && tensor_bytes(&operand->tensor) >= SPARED_BYTES;
 }
 
 static int64_t log_reason(const char *unhashed) {

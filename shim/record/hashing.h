@@ -2,6 +2,7 @@
 #ifndef OPSUM_SHIM_RECORD_HASHING_H
 #define OPSUM_SHIM_RECORD_HASHING_H
 
+#include "kernels/digest/kept_tiles.h"
 #include "shim/record/thread.h"
 
 /* What came of an attempt to hash. With neither a summary nor a reason, it is still to come. */
@@ -20,9 +21,17 @@ void hashing_set_device(enum device_kind kind, const struct device_class *device
 void hashing_drain(void);
 void hashing_forked(void);
 
-/* These five must not hold the log's lock. */
+/* These must not hold the log's lock. */
 /* Hashes an operand in host memory. One on a device is left for hashing_later. */
 void hashing_now(const struct shim_operand *operand, struct outcome *outcome);
+/* These three fail unless the operand is one tensor that hashing_now would hash. */
+bool hashing_md5_alone(const struct shim_operand *operand, uint8_t md5[MD5_BYTES]);
+/* Of the bytes that it spans. It fails too unless that is far less work than its own digest. */
+bool hashing_md5_of_memory(const struct shim_operand *operand, uint8_t md5[MD5_BYTES]);
+struct kept_tiles *hashing_new_tiles(const struct shim_operand *operand);
+/* As hashing_now, but it reads only the touched ones among the operand's tiles. */
+void hashing_touched(const struct shim_operand *operand, struct kept_tiles *tiles,
+                     struct outcome *outcome);
 /* As device_class.digest. */
 const char *hashing_later(const struct shim_operand *operand, uint64_t ticket);
 /* Starts what the thread has left for later. */
@@ -33,6 +42,10 @@ void hashing_written(const struct shim_operand *operand, bool holds_uninitialize
 const char *hashing_stream(const struct shim_operand *operand,
                            bool (*sink)(void *context, const void *bytes, int64_t size),
                            void *context);
+
+/* Whether --inputs touched applies to an operand that an op indexes. A small one is cheap anyway.
+ */
+bool hashing_spares(const struct shim_operand *operand);
 
 /* Covers the name, dtype, shape, layout and device. */
 uint64_t hashing_form_key(const struct shim_operand *operand);

@@ -28,5 +28,6 @@ nobase_dist_adapter_DATA += \
 	shim/torch/op_rules.h \
 	shim/torch/operand.hpp \
 	shim/torch/schema.hpp \
+	shim/torch/slices.hpp \
 	shim/torch/steps_only.hpp \
 	shim/torch/workers.hpp

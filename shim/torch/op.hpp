@@ -4,6 +4,7 @@
 
 #include "shim/torch/attrs.hpp"
 #include "shim/torch/inductor/sites.hpp"
+#include "shim/torch/slices.hpp"
 
 #include <ATen/Context.h>
 
@@ -160,6 +161,7 @@ class Op {
         handle = nullptr;
         read_storages.clear();
         written.clear();
+        written_slices.clear();
     }
 
   private:
@@ -177,6 +179,7 @@ class Op {
     int output_count = 0;
     std::vector<Written> written;
     std::vector<const void *> read_storages;
+    WrittenSlices written_slices;
     Attrs attrs;
 
     static const void *storage_key(const at::Tensor &tensor) {
@@ -188,6 +191,10 @@ class Op {
         bool self_is_unread = schema->beta >= 0 && is_zero(arguments[schema->beta]);
         non_blocking = schema->non_blocking >= 0 && !is_false(arguments[schema->non_blocking]);
         bool describes = host->recorder->recorded(handle) || schema->traits & OP_COPIES;
+        bool indexes = schema->rule_flags & RULE_INDEXES;
+        if (indexes && schema->arguments[0].written) {
+            written_slices.find(*schema, arguments);
+        }
         for (size_t i = 0; i < arguments.size(); i++) {
             const Parameter &parameter = schema->arguments[i];
             bool reads = describes && parameter.read && !(i == 0 && self_is_unread);
@@ -200,7 +207,8 @@ class Op {
                     reads_gpu = true;
                 }
                 if (reads && !(index < 0 && is_number(tensor))) {
-                    uint32_t flags = input_flags(tensor) | (writes ? 0 : OPERAND_UNCHANGED);
+                    uint32_t flags = input_flags(tensor) | (writes ? 0 : OPERAND_UNCHANGED) |
+                                     (indexes && i == 0 ? OPERAND_INDEXED : 0);
                     Operand operand(tensor, parameter.name.c_str(), index, flags);
                     host->recorder->input(handle, operand.get());
                 } else if (!reads && !parameter.is_out && host->recorder->hashes(handle)) {
@@ -249,7 +257,9 @@ class Op {
         if (operand.get()->storage.key && tensor.is_cpu()) {
             largest_output = std::max(largest_output, tensor.numel());
         }
-        host->recorder->output(handle, operand.get());
+        shim_operand output = *operand.get();
+        output.slices = written_slices.get();
+        host->recorder->output(handle, &output);
         output_count++;
     }
 };

@@ -12,7 +12,9 @@ enum rule_flag {
     RULE_SILENT = 1 << 3,    /* no op at all: bookkeeping */
     RULE_PARALLEL = 1 << 4,  /* a large output proves that the framework's thread pool is running */
     RULE_COMPOSITE = 1 << 5, /* hides its writes from its schema, but makes them by other ops */
-    RULE_EXPORTS = 1 << 15,  /* `tolist` and `numpy` call it on the tensor that they hand out */
+    RULE_INDEXES =
+        1 << 6, /* reads or writes only the elements of its first argument that an index names */
+    RULE_EXPORTS = 1 << 15, /* `tolist` and `numpy` call it on the tensor that they hand out */
 };
 
 /* Each list is of names, with spaces between; a '*' matches as in a shell. */

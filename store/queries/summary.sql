@@ -28,12 +28,14 @@ SELECT count(*) AS tensors, count(*) - count(md5) AS unhashed,
        count(*) FILTER (WHERE inf_count > 0) AS with_inf
 FROM tensor_rows WHERE op_id >= ?1 AND op_id < ?2 AND kind < 2;
 
+-- 4194304 is OP_HASHED_BY_TILE.
 -- name: costliest
 SELECT s.name AS op, s.module, f.name, f.dtype, f.shape AS "shape:json", sum(n) AS count,
        CAST(total(1.0 * n * f.bytes) AS INTEGER) AS bytes
 FROM (SELECT o.site_id, t.form_id, count(*) AS n
       FROM tensor_rows t JOIN op_rows o ON o.id = t.op_id
-      WHERE t.op_id >= ?1 AND t.op_id < ?2 AND t.md5 IS NOT NULL AND o.traits & 2048 = 0
+      WHERE t.op_id >= ?1 AND t.op_id < ?2 AND t.md5 IS NOT NULL
+            AND o.traits & (2048 | 4194304) = 0
       GROUP BY 1, 2)
 JOIN sites s ON s.id = site_id JOIN forms f ON f.id = form_id
 GROUP BY 1, 2, 3, 4, 5;

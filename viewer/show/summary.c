@@ -8,6 +8,7 @@
 #include "viewer/util/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 EMBED(summary_sql, "store/queries/summary.sql");
 
@@ -123,34 +124,49 @@ static json_t *advise_on_run(const json_t *document, const struct run *run) {
     return next;
 }
 
+/* Whether --inputs touched knows the op. */
+static bool has_index_argument(const char *op) {
+    return text_starts_with(op, "aten::") && !text_starts_with(op, "aten::masked_") &&
+           strcmp(op, "aten::put_") != 0;
+}
+
 /* A digest is of a whole tensor, also where an op reads or writes a few of its rows. */
 static void advise_on_cost(json_t *document, const struct process_list *process_list) {
     const struct process *process = process_list->processes.items;
     double share = (double)member_integer(document, "hashed_bytes") / 4 /
                    (double)process_list->processes.count;
-    char *options = copy_text("");
+    bool is_spared = process_list->run->facts[0].spares_indexed;
+    bool can_be_spared = false;
+    char *skips = copy_text("");
     sqlite3_stmt *row = query_process(process, "indexing");
     while (store_next(process->store, row)) {
+        const char *op = store_column_text(row, 0);
         double hashed = sqlite3_column_double(row, 1);
-        if (store_column_text(row, 0) && hashed > WASTEFUL_BYTES && hashed > share &&
-            hashed > WASTEFUL_FACTOR * sqlite3_column_double(row, 2)) {
-            char *name = shell_word(store_column_text(row, 0));
-            char *longer = format_text("%s --skip %s", options, name);
-            free(name);
-            free(options);
-            options = longer;
+        if (!op || hashed <= WASTEFUL_BYTES || hashed <= share ||
+            hashed <= WASTEFUL_FACTOR * sqlite3_column_double(row, 2)) {
+            continue;
         }
+        if (has_index_argument(op)) {
+            can_be_spared = !is_spared;
+            continue;
+        }
+        char *name = shell_word(op);
+        char *longer = format_text("%s --skip %s", skips, name);
+        free(name);
+        free(skips);
+        skips = longer;
     }
-    if (*options) {
+    if (can_be_spared || *skips) {
         char *job = advice_job_command(process);
         json_t *advice =
-            advice_new("Ops that touch a few rows had whole tensors hashed. To hash only "
-                       "what later ops read of their results:");
-        advice_add_command(advice, format_text("opsum record%s -- %s", options, job));
+            advice_new("Ops that touch a few rows had whole tensors hashed. To hash less:");
+        advice_add_command(
+            advice, format_text("opsum record%s%s -- %s",
+                                can_be_spared || is_spared ? " --inputs touched" : "", skips, job));
         json_array_append_new(member(document, "next"), advice);
         free(job);
     }
-    free(options);
+    free(skips);
 }
 
 json_t *show_summary(const struct process_list *process_list) {

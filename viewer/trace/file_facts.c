@@ -4,6 +4,7 @@
 #include "viewer/trace/process_list.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 EMBED(gaps_sql, "store/queries/gaps.sql");
 
@@ -32,6 +33,9 @@ struct file_facts file_facts_read(struct store *store) {
     facts.hash = recording_option(store, "hash");
     facts.precision = recording_option(store, "precision");
     facts.sketch_version = recording_option(store, "sketch_version");
+    char *inputs = recording_option(store, "inputs");
+    facts.spares_indexed = inputs && strcmp(inputs, "touched") == 0;
+    free(inputs);
     facts.failure_status = store_integer(store, store_query(store, gaps_sql, "failed_roots", ""));
     facts.has_opaque_code = store_has_row(store, store_query(store, gaps_sql, "opaque", ""));
     facts.has_unlisted_launches =

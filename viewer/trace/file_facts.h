@@ -13,6 +13,7 @@ struct file_facts {
     ARRAY(char *) losses;
     int64_t failure_status; /* of its command, or 0 */
     bool has_opaque_code, has_unlisted_launches;
+    bool spares_indexed; /* --inputs touched */
 };
 
 /* Ask store_ok afterwards. */

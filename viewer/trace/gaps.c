@@ -160,6 +160,11 @@ void gaps_add_caveats(json_t *caveats, const struct process_list *process_list) 
             add_sentence(caveats, "The digests are of rounded values, so tensors that count as "
                                   "equal may differ a little.");
         }
+        if (facts->spares_indexed) {
+            add_sentence(caveats,
+                         "Under --inputs touched, a stray write to a large tensor that ops "
+                         "only index is seen only if they read it.");
+        }
         if (facts->has_opaque_code) {
             add_sentence(caveats, "The job ran compiled code. Its values were compared only where "
                                   "traced ops read them.");

@@ -264,9 +264,10 @@ static const char *parse(struct record_request *request, int flag, const char *t
     case FLAG_CAPTURE:
         return parse_glob(text, &options->capture);
     case FLAG_INPUTS:
-        found = choice(text, (const char *[]){"new", "all", 0});
+        found = choice(text, (const char *[]){"new", "all", "touched", 0});
         options->all_inputs = found == 1;
-        return found < 0 ? "new or all" : NULL;
+        options->touched_inputs = found == 2;
+        return found < 0 ? "touched, new or all" : NULL;
     case FLAG_INNER:
         return parse_switch(text, &options->inner);
     case FLAG_STACKS:
@@ -395,7 +396,8 @@ void record_options_store(const struct record_options *options, struct store *st
     store_owned(store, "precision",
                 format_text(digest->rounding ? "%s=%d" : "%s", roundings[digest->rounding],
                             digest->digits));
-    ingest_meta(store, 0, "inputs", options->all_inputs ? "all" : "new");
+    const char *inputs = options->touched_inputs ? "touched" : "new";
+    ingest_meta(store, 0, "inputs", options->all_inputs ? "all" : inputs);
     ingest_meta(store, 0, "inner", options->inner ? "1" : "0");
     ingest_meta(store, 0, "stacks", options->stacks ? "1" : "0");
     store_owned(store, "steps", join_ranges(&options->steps));

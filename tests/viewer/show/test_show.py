@@ -191,7 +191,7 @@ def test_ops_that_touch_a_few_rows_of_a_large_tensor_get_an_option_that_spares_i
     record(tmp_path / "a.db", TORCH1, job)
     before = show(tmp_path / "a.db")
     words = shlex.split(before["next"][0]["commands"][0])
-    assert words[2:6] == ["--skip", "aten::index", "--skip", "aten::index_copy_"]
+    assert words[2:5] == ["--inputs", "touched", "--"]
     opsum(*words[1:], cwd=tmp_path)
     after = show(tmp_path / "run.db")
-    assert after["next"] == [] and after["hashed_bytes"] < before["hashed_bytes"] / 10
+    assert after["next"] == [] and after["hashed_bytes"] < before["hashed_bytes"] / 5

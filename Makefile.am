@@ -10,7 +10,7 @@ LAYOUT_CPPFLAGS := \
 	-DBINDIR_TO_LIBDIR='"$(shell realpath -ms --relative-to='$(bindir)' '$(libdir)')"' \
 	-DLIBDIR_TO_BINDIR='"$(shell realpath -ms --relative-to='$(libdir)' '$(bindir)')"'
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes $(WERROR) -pthread \
-	-fPIC -fvisibility=hidden -ffp-contract=off -Wa,-I$(srcdir)
+	-fPIC -fvisibility=hidden -ffp-contract=off $(NO_LTO_CFLAGS) $(HOT_CFLAGS) -Wa,-I$(srcdir)
 
 # libcommon: what both the shim and opsum's own processes may use. It needs only libc.
 # libhost: the rest of the command, apart from main, so that tests can link it.

@@ -22,6 +22,8 @@ PKG_PROG_PKG_CONFIG
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+OPSUM_LTO
+
 OPSUM_REQUIRE([SQLITE], [sqlite3 >= 3.33], [libsqlite3-dev])
 OPSUM_REQUIRE([JANSSON], [jansson >= 2.11], [libjansson-dev])
 OPSUM_REQUIRE([CRYPTO], [libcrypto], [libssl-dev])

@@ -29,9 +29,15 @@ include shim/torch/local.mk
 shim_PROGRAMS += lib/libopsum.so
 lib_libopsum_so_SOURCES = $(SHIM_FILES)
 lib_libopsum_so_LDADD = libcommon.a $(CRYPTO_STATIC_LIBS) $(CUDA_SHIM_LIBS) -ldl
-lib_libopsum_so_LDFLAGS = -shared -Wl,--version-script=shim/exports.map \
+lib_libopsum_so_LDFLAGS = -shared $(LTO_CFLAGS) -Wl,--version-script=shim/exports.map \
 	-Wl,--as-needed,--gc-sections,-z,now,-z,nodelete
 EXTRA_lib_libopsum_so_DEPENDENCIES = shim/exports.map
+
+# What every op runs through is optimised as a whole. Other programs link it as plain objects.
+HOT_OBJECTS = shim/recorder shim/record/% shim/provenance/% \
+	$(addprefix shim/support/,json number pool table) $(addprefix core/,dtype layer log tensor) \
+	$(addprefix kernels/digest/,digest kernels pass scratch tile_reader totals tree)
+$(addsuffix .$(OBJEXT),$(HOT_OBJECTS)): HOT_CFLAGS = $(LTO_CFLAGS)
 
 check_PROGRAMS += tests/fake_layer
 tests_fake_layer_SOURCES = tests/shim/fake_layer.c $(SHIM_FILES)

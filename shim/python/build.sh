@@ -7,7 +7,8 @@ build() {
         headers=$prefix/include/python$short
         if grep -qF "\"$detail\"" "$headers/patchlevel.h"; then
             compile c -std=gnu11 -I"$headers" -I"$headers/internal" -o "$1" \
-                "$sources/shim/python/calls.c" "$sources/shim/python/frames.c" \
+                "$sources/shim/python/calls.c" "$sources/shim/python/code_facts.c" \
+                "$sources/shim/python/frames.c" \
                 "$sources/shim/python/frameworks.c" "$sources/shim/python/modules.c" \
                 "$sources/shim/python/naming.c" "$sources/shim/python/parameters.c"
             return

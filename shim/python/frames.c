@@ -1,9 +1,9 @@
 #include "shim/python/calls.h"
+#include "shim/python/code_facts.h"
 #include "shim/python/frameworks.h"
 #include "shim/python/gil.h"
 #include "shim/python/modules.h"
 #include "shim/python/parameters.h"
-#include "shim/support/source.h"
 
 enum { MAX_NESTED_MODULES = 64 };
 
@@ -12,11 +12,6 @@ static void add_framework(const struct python_framework *facts) {
         modules_start();
         parameters_start(facts->recorder);
     }
-}
-
-static bool runs_a_module(frame_t *frame) {
-    return frame_is_named(frame, "_call_impl") || frame_is_named(frame, "forward") ||
-           frame_is_named(frame, "__call__");
 }
 
 /* The modules that are being called, innermost first. */
@@ -50,11 +45,6 @@ static PyObject *outermost_module(void) {
         }
     }
     return root;
-}
-
-static uint64_t mix(uint64_t key, uint64_t more) {
-    key = (key ^ more) * 0x9E3779B97F4A7C15U;
-    return key ^ key >> 32;
 }
 
 static int count_unknown(const struct nest *nest) {
@@ -129,87 +119,52 @@ static bool has_frames(void) { return running_frame() != NULL; }
 
 static bool holds_gil(void) { return has_frames() && PyGILState_Check(); }
 
-/* Inductor and Triton choose among a kernel's variants by running each many times. What Inductor
- * runs as it compiles is left out too, as it does not run it when its cache is warm. */
-static bool tunes_kernels(frame_t *frame) {
-    static const struct {
-        const char *function, *folder;
-    } tuners[] = {{"benchmark_all_configs", "/torch/_inductor/"},
-                  {"benchmark_choices", "/torch/_inductor/"},
-                  {"benchmark_gpu", "/torch/_inductor/"},
-                  {"compile_fx", "/torch/_inductor/"},
-                  {"compile_fx_inner", "/torch/_inductor/"},
-                  {"coordinate_descent_tuning", "/torch/_inductor/"},
-                  {"_bench", "/triton/runtime/"}};
-    for (size_t i = 0; i < sizeof tuners / sizeof *tuners; i++) {
-        if (frame_is_named(frame, tuners[i].function)) {
-            char encoded[PATH_MAX];
-            return strstr(frameworks_file_of(frame, encoded), tuners[i].folder) != NULL;
-        }
-    }
-    return false;
-}
-
-/* A pickle may hold a time, a random name or an address. */
-static bool pickles_for_collective(frame_t *frame) {
-    static const char *const functions[] = {"all_gather_object",   "broadcast_object_list",
-                                            "gather_object",       "recv_object_list",
-                                            "scatter_object_list", "send_object_list"};
-    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-        if (frame_is_named(frame, functions[i])) {
-            char encoded[PATH_MAX];
-            return !frameworks_is_the_jobs_own(frameworks_file_of(frame, encoded));
-        }
-    }
-    return false;
-}
-
 static int known_line(frame_t *frame) {
     int line = frame_line(frame);
     return line > 0 ? line : 0;
 }
 
 /* Looks at one frame, from the innermost outwards. Returns whether the search goes on. */
-static bool find_lines(frame_t *frame, struct source_location *place) {
+static bool find_lines(frame_t *frame, unsigned facts, struct source_location *place) {
     static _Thread_local char encoded[2][PATH_MAX];
-    const char *file = frameworks_file_of(frame, encoded[place->file ? 1 : 0]);
-    if (place->file) {
-        if (source_is_installed(file) || !frameworks_is_the_jobs_own(file) || file[0] == '<') {
-            return true;
-        }
-        place->user_file = file;
-        place->user_line = known_line(frame);
-        return false;
-    }
-    if (!frameworks_is_the_jobs_own(file)) {
+    bool is_installed = facts & CODE_IS_INSTALLED;
+    if (!(facts & CODE_IS_THE_JOBS) || (place->file && is_installed)) {
         return true;
     }
-    place->file = file;
-    place->line = known_line(frame);
-    return source_is_installed(file);
+    const char *file = frameworks_file_of(frame, encoded[place->file ? 1 : 0]);
+    if (!place->file) {
+        place->file = file;
+        place->line = known_line(frame);
+        return is_installed;
+    }
+    if (file[0] == '<') {
+        return true;
+    }
+    place->user_file = file;
+    place->user_line = known_line(frame);
+    return false;
 }
 
 static void locate(struct source_location *place) {
     struct nest nest;
     nest.count = 0;
-    const PyObject *last_file = NULL;
     bool wants_lines = true;
     for (frame_t *frame = running_frame(); frame; frame = outer_frame(frame)) {
-        if (tunes_kernels(frame)) {
+        unsigned facts = code_facts(frame);
+        if (facts & CODE_TUNES_KERNELS) {
             *place = (struct source_location){.is_tuning = true};
             return;
         }
-        const PyCodeObject *code = frame_code(frame);
-        if (wants_lines && code->co_filename != last_file) {
-            wants_lines = find_lines(frame, place);
+        if (wants_lines) {
+            wants_lines = find_lines(frame, facts, place);
         }
-        last_file = code->co_filename;
-        if (!place->file && pickles_for_collective(frame)) {
+        if (!place->file && facts & CODE_PICKLES_FOR_COLLECTIVE) {
             place->is_pickling = true;
         }
-        uint64_t position = (uint64_t)code->co_firstlineno << 32 | frame_position(frame);
+        uint64_t position =
+            (uint64_t)frame_code(frame)->co_firstlineno << 32 | frame_position(frame);
         place->stack = mix(place->stack, position);
-        if (runs_a_module(frame) && add_to_nest(&nest, frame_self(frame))) {
+        if (facts & CODE_MAY_RUN_MODULE && add_to_nest(&nest, frame_self(frame))) {
             place->call = (uintptr_t)frame_self(frame);
         } else if (place->call) {
             place->call = mix(place->call, position);
@@ -234,7 +189,7 @@ static struct callee new_call(void) {
     nest.count = 0;
     frame_t *outermost = NULL;
     for (frame_t *frame = running_frame(); frame; frame = outer_frame(frame)) {
-        if (runs_a_module(frame) && add_to_nest(&nest, frame_self(frame))) {
+        if (code_facts(frame) & CODE_MAY_RUN_MODULE && add_to_nest(&nest, frame_self(frame))) {
             outermost = frame;
         }
     }

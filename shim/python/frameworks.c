@@ -35,6 +35,8 @@ bool frameworks_add(const struct python_framework *facts) {
     return framework_count++ == 0;
 }
 
+int frameworks_count(void) { return framework_count; }
+
 static char *encode_character(char *out, Py_UCS4 code) {
     if (code < 0x80 || (code >= 0xDC80 && code <= 0xDCFF)) { /* a byte that was not UTF-8 */
         *out++ = (char)code;

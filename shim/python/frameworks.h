@@ -11,6 +11,7 @@
 
 /* With the GIL. Returns whether it is the first. */
 bool frameworks_add(const struct python_framework *facts);
+int frameworks_count(void);
 /* The framework whose module `object` is, or NULL. Allows NULL. */
 const struct python_framework *frameworks_of_module(PyObject *object);
 /* The same, for an optimizer. With the GIL. */

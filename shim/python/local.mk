@@ -4,6 +4,7 @@ nobase_dist_adapter_DATA += \
 	shim/python/attributes.h \
 	shim/python/build.sh \
 	shim/python/calls.c shim/python/calls.h \
+	shim/python/code_facts.c shim/python/code_facts.h \
 	shim/python/frames.c shim/python/frames.h \
 	shim/python/frameworks.c shim/python/frameworks.h \
 	shim/python/gil.h \

@@ -181,6 +181,11 @@ static inline bool frame_is_named(frame_t *frame, const char *name) {
            memcmp(PyUnicode_DATA(own), name, length) == 0;
 }
 
+static inline uint64_t mix(uint64_t key, uint64_t more) {
+    key = (key ^ more) * 0x9E3779B97F4A7C15U;
+    return key ^ key >> 32;
+}
+
 static inline bool python_is_ending(void) {
 #if PY_VERSION_HEX >= 0x030D0000
     return Py_IsFinalizing();

@@ -78,7 +78,7 @@ Thread *this_thread() { return current_thread ? current_thread : start_thread();
 struct DispatchInfo {
     c10::DispatchKeySet keys; // of the tensors and the thread, as the dispatcher will see them
     c10::DispatchKeySet tensor_keys;
-    bool on_meta = false, needs_grad = false;
+    bool on_meta = false, needs_grad = false, are_dense = true;
 };
 
 DispatchInfo inspect_dispatch(const Schema &schema, Values arguments) {
@@ -87,6 +87,9 @@ DispatchInfo inspect_dispatch(const Schema &schema, Values arguments) {
         if (schema.arguments[i].holds_tensors) {
             each_tensor(arguments[i], [&](const at::Tensor &tensor, int) {
                 found.tensor_keys = found.tensor_keys | tensor.key_set();
+                if (!tensor.key_set().has(c10::DispatchKey::Dense)) {
+                    found.are_dense = false;
+                }
                 if (tensor.requires_grad()) {
                     found.needs_grad = true;
                 }
@@ -213,11 +216,25 @@ void begin_call(Opened &opened, const Schema &schema, Values arguments) {
     }
     note_thread_count(thread, schema);
     opened.op = true;
-    interest = schema.calls_nothing_of_note ? Interest::none : Interest::name;
+    bool is_plain =
+        schema.calls_nothing_of_note || (schema.rule_flags & RULE_PLAIN && found.are_dense);
+    interest = is_plain ? Interest::none : Interest::name;
     thread.op.begin(schema, arguments, phase_now(thread, found), on_any_thread ? OP_ANY_THREAD : 0,
                     inductor::dispatched_site());
     if (schema.traits & OP_COLLECTIVE) {
         learn_rank();
+    }
+}
+
+// PyTorch copies a call's results for the callback, and may take the GIL to do so.
+void spare_results(const Opened &opened, const at::RecordFunction &record) {
+    at::StepCallbacks *callbacks = own_callbacks(record, 0);
+    if (!callbacks) {
+        return;
+    }
+    callbacks->needs_outputs_ = opened.op && opened.thread->op.needs_results();
+    if (opened.op && interest == Interest::none) {
+        interest = Interest::nobody;
     }
 }
 
@@ -294,6 +311,7 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction &record) 
         } else if (inputs.size() >= schema->arguments.size()) {
             // A boxed call shows the whole of its caller's stack.
             begin_call(*opened, *schema, inputs.slice(inputs.size() - schema->arguments.size()));
+            spare_results(*opened, record);
         } else {
             report_partial_op();
         }

@@ -28,8 +28,9 @@ build() {
     # How a Python tensor holds its at::Tensor. Without that, parameters get no names.
     holder=$(sed -n 's/^ *\(.*at::Tensor.*\) cdata;$/\1/p' \
         "$headers/torch/csrc/autograd/python_variable.h")
-    # One translation unit: PyTorch's headers take most of the time.
-    compile c++ -std="$standard" -D_GLIBCXX_USE_CXX11_ABI="$new_abi" \
+    # One translation unit: PyTorch's headers take most of the time. For the access to private
+    # members, see nested.hpp.
+    compile c++ -std="$standard" -fno-access-control -D_GLIBCXX_USE_CXX11_ABI="$new_abi" \
         ${holder:+"-DOPSUM_TENSOR_HOLDER=$holder"} \
         -DOPSUM_TORCH_VERSION="\"$version\"" -I"$headers" -o "$1" \
         "$sources/shim/torch/adapter.cpp" -x none "$library" "$c10" -ldl

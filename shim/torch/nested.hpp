@@ -13,7 +13,12 @@
 
 namespace opsum {
 
-enum class Interest : char { all, name, none };
+enum class Interest : char {
+    all,
+    name,
+    none,
+    nobody, // nor has any other callback, as far as the open op could tell
+};
 
 // In the next call that this thread makes.
 inline thread_local Interest interest;
@@ -22,17 +27,30 @@ inline at::RecordFunctionCallback::StartCallback own_callback;
 
 // Another callback, such as the profiler's, still gets all that it asked for.
 inline auto wanted_callbacks(at::RecordScope scope) {
-    auto wanted = at::getStepCallbacksUnlessEmpty(scope);
-    Interest own = host->recorder->active() ? interest : Interest::none;
-    if (own != Interest::all && scope == at::RecordScope::FUNCTION && wanted &&
-        wanted->callbacks_.size() == 1 && wanted->callbacks_[0].start_ == own_callback) {
+    using Wanted = decltype(at::getStepCallbacksUnlessEmpty(scope));
+    Interest own = scope == at::RecordScope::FUNCTION ? interest : Interest::all;
+    Wanted wanted = own == Interest::nobody ? Wanted() : at::getStepCallbacksUnlessEmpty(scope);
+    if (!wanted || scope != at::RecordScope::FUNCTION || wanted->callbacks_.size() != 1 ||
+        wanted->callbacks_[0].start_ != own_callback) {
+        return wanted;
+    }
+    if (own == Interest::none || !host->recorder->active()) {
+        wanted.reset();
+    } else if (own == Interest::name) {
         wanted->needs_inputs_ = wanted->needs_outputs_ = false;
-        if (own == Interest::none) {
-            wanted.reset();
-        }
     }
     return wanted;
 }
+
+// The callbacks of a record, if it has no other than opsum's, which may then change its wishes.
+// The member is private: where it is out of reach or has another name, the second form applies.
+template <typename Record>
+auto own_callbacks(const Record &record, int)
+    -> decltype(record.step_callbacks_, (at::StepCallbacks *)nullptr) {
+    auto &callbacks = const_cast<Record &>(record).step_callbacks_;
+    return callbacks.callbacks_.size() == 1 ? &callbacks : nullptr;
+}
+inline at::StepCallbacks *own_callbacks(const at::RecordFunction &, long) { return nullptr; }
 
 // Only speed depends on whether this works.
 inline void spare_nested_calls(at::RecordFunctionCallback::StartCallback callback) {

@@ -127,15 +127,20 @@ class Op {
         }
     }
 
+    // Whether take_results would learn anything from them.
+    bool needs_results() const {
+        return has_outputs() && !(schema->returns_argument && written.size() == 1);
+    }
+
     void take_results(c10::ArrayRef<c10::IValue> results) {
-        bool has_outputs = !(schema->traits & OP_VIEW) || schema->rule_flags & RULE_ADOPTS;
-        if (!has_outputs || results.size() < schema->results.size()) {
+        size_t count = needs_results() ? schema->results.size() : 0;
+        if (!has_outputs() || results.size() < count) {
             return;
         }
         if (backend) {
             host->recorder->run(handle, nullptr, backend);
         }
-        results = results.slice(results.size() - schema->results.size());
+        results = results.slice(results.size() - count);
         int views = 0;
         output_count = 0;
         for (size_t i = 0; i < results.size(); i++) {
@@ -181,6 +186,10 @@ class Op {
     std::vector<const void *> read_storages;
     WrittenSlices written_slices;
     Attrs attrs;
+
+    bool has_outputs() const {
+        return !(schema->traits & OP_VIEW) || schema->rule_flags & RULE_ADOPTS;
+    }
 
     static const void *storage_key(const at::Tensor &tensor) {
         const c10::TensorImpl *impl = tensor.unsafeGetTensorImpl();

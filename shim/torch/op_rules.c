@@ -15,7 +15,7 @@ static const struct op_rule rules[] = {
     {"empty empty_like empty_strided empty_permuted empty_quantized new_empty new_empty_strided "
      "_empty_*_quantized _new_empty_*",
      .traits = OP_ALLOCATES},
-    {"_local_scalar_dense equal allclose", .traits = OP_HOST_READ},
+    {"_local_scalar_dense equal allclose", .traits = OP_HOST_READ, .flags = RULE_PLAIN},
     {"resolve_conj", .flags = RULE_EXPORTS},
     {"lift_fresh", .traits = OP_VIEW, .flags = RULE_ADOPTS},
     {"_unsafe_view unsafe_split unsafe_split_with_sizes lift as_strided_ detach_ requires_grad_ "
@@ -23,7 +23,7 @@ static const struct op_rule rules[] = {
      "inductor::_reinterpret_tensor inductor::resize_storage_bytes_",
      .traits = OP_VIEW},
 
-    {"copy_ _foreach_copy_", .traits = OP_COPIES, .unread = "self"},
+    {"copy_ _foreach_copy_", .traits = OP_COPIES, .flags = RULE_PLAIN, .unread = "self"},
     {"clone _to_copy copy cat stack repeat flip roll constant_pad_nd to_mkldnn _to_dense "
      "_pin_memory alias_copy expand_copy permute_copy view_copy slice_scatter select_scatter",
      .traits = OP_COPIES},
@@ -42,7 +42,8 @@ static const struct op_rule rules[] = {
      "randn_like randint_like",
      .traits = OP_RANDOM, .unread = "self"},
     {"addmm addmm_ addmv addmv_ addbmm addbmm_ baddbmm baddbmm_ addr addr_ _addmm_activation",
-     .flags = RULE_BETA},
+     .flags = RULE_BETA | RULE_PLAIN},
+    {"mm bmm sum mean", .flags = RULE_PLAIN},
 
     {"native_batch_norm batch_norm_update_stats batch_norm_gather_stats* miopen_batch_norm",
      .writes = "running_mean running_var"},

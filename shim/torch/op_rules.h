@@ -14,6 +14,7 @@ enum rule_flag {
     RULE_COMPOSITE = 1 << 5, /* hides its writes from its schema, but makes them by other ops */
     RULE_INDEXES =
         1 << 6, /* reads or writes only the elements of its first argument that an index names */
+    RULE_PLAIN = 1 << 7,    /* on dense tensors, it calls no op that is random or names a backend */
     RULE_EXPORTS = 1 << 15, /* `tolist` and `numpy` call it on the tensor that they hand out */
 };
 

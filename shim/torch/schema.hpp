@@ -36,6 +36,7 @@ struct Schema {
     int beta = -1, train = -1, non_blocking = -1, dropout = -1;
     bool has_generator = false, names_a_backend = false, multiplies_matrices = false;
     bool calls_nothing_of_note = false; // nothing random or collective, and no choice of backend
+    bool returns_argument = false;      // its one result is a tensor that it was given to write to
     bool composite = false, has_cpu_kernel = false, has_cuda_kernel = false;
     c10::DispatchKeySet autocast_keys;
 
@@ -118,6 +119,8 @@ inline void describe_signature(Schema &schema, const c10::FunctionSchema &declar
             only_views = false;
         }
     }
+    schema.returns_argument = schema.results.size() == 1 && schema.results[0].written &&
+                              host->rule_lists("aten::*", schema.name.c_str());
     schema.traits |= (only_views ? OP_VIEW : 0) | (schema.has_generator ? OP_RANDOM : 0);
 }
 

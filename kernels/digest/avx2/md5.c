@@ -8,18 +8,29 @@ enum { ROW = TILE_ROW_BYTES / sizeof(words), IN_FLIGHT = 2, PREFETCH_AHEAD = 409
 /* Stops the compiler from reordering sums in a way that lengthens the chain between steps. */
 #define PIN(value) __asm__ volatile("" : "+x"(value))
 
+/* The last round's function is the complement of c ^ (~b & d), which takes an instruction less.
+ * Subtracting that adds one too many, and the constant makes up for it. */
+#undef MD5_I
+#define MD5_I(sum, b, c, d) ((sum) - ((c) ^ (words)_mm256_andnot_si256((__m256i)(b), (__m256i)(d))))
+enum { EXCESS_MD5_F = 0, EXCESS_MD5_G = 0, EXCESS_MD5_H = 0, EXCESS_MD5_I = 1 };
+
+#define EIGHT(k) {k, k, k, k, k, k, k, k},
 static const _Alignas(32) words constants[64] = {
-#define X(round, a, b, c, d, word, k, shift) {k, k, k, k, k, k, k, k},
+#define X(round, a, b, c, d, word, k, shift) EIGHT((k)-EXCESS_##round)
     MD5_STEPS(X)
 #undef X
 };
 
-AVX2_INLINE words rotate(words value, int shift) {
+/* Each shift is added as it is ready, since a CPU may run only one at a time. */
+AVX2_INLINE words add_rotated(words sum, words value, int shift) {
     if (shift != 16) {
-        return MD5_ROTATE(value, shift);
+        sum += value << shift;
+        PIN(sum);
+        return sum + (value >> (32 - shift));
     }
     __m128i swap_halves = _mm_setr_epi8(2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13);
-    return (words)_mm256_shuffle_epi8((__m256i)value, _mm256_broadcastsi128_si256(swap_halves));
+    return sum +
+           (words)_mm256_shuffle_epi8((__m256i)value, _mm256_broadcastsi128_si256(swap_halves));
 }
 
 /* Half of the lanes of one block. Prefetches half a block at `upcoming`. */
@@ -42,7 +53,7 @@ AVX2_INLINE void compress_half(words *state, const words *block, const uint8_t *
     UNROLLED for (int v = 0; v < IN_FLIGHT; v++) {                                                 \
         words sum = (a)[v] + block[(word)*ROW + v] + table[step];                                  \
         PIN(sum);                                                                                  \
-        (a)[v] = (b)[v] + rotate(round(sum, (b)[v], (c)[v], (d)[v]), shift);                       \
+        (a)[v] = add_rotated((b)[v], round(sum, (b)[v], (c)[v], (d)[v]), shift);                   \
         PIN((a)[v]);                                                                               \
     }                                                                                              \
     step++;

@@ -8,6 +8,11 @@ bench-long-run: all
 	$(RUN_BENCHMARK) $(srcdir)/tests/bench/long_run.py 12500
 	$(RUN_BENCHMARK) $(srcdir)/tests/bench/long_run.py 100000 --keep-steps 5
 
+BENCHMARKS += bench-proportion
+.PHONY: bench-proportion
+bench-proportion: all
+	$(RUN_BENCHMARK) $(srcdir)/tests/bench/proportion.py
+
 BENCHMARKS += bench-planted
 .PHONY: bench-planted
 bench-planted: all

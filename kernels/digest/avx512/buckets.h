@@ -9,6 +9,8 @@ enum { BUCKET_VECTORS = SKETCH_BUCKETS / 8 };
 struct buckets {
     __m512d sketch[BUCKET_VECTORS], sum[BUCKET_VECTORS], squares[BUCKET_VECTORS];
     __m512 min, max;
+    __m512i max_signed,
+        max_unsigned; /* stand for those in unfiltered bfloat16 rows, at half the cost */
     int64_t nan_count, inf_count;
 };
 
@@ -29,6 +31,8 @@ AVX512_INLINE void buckets_clear(struct buckets *buckets) {
     }
     buckets->min = _mm512_set1_ps(INFINITY);
     buckets->max = _mm512_set1_ps(-INFINITY);
+    buckets->max_signed = _mm512_set1_epi16(INT16_MIN);
+    buckets->max_unsigned = _mm512_setzero_si512();
     buckets->nan_count = buckets->inf_count = 0;
 }
 
@@ -71,11 +75,15 @@ AVX512_INLINE void buckets_add_row(struct buckets *buckets, enum dtype dtype, co
         __m512 values = buckets_load(dtype, row, choice.shuffle, first);
         if (filters) {
             values = buckets_filter(buckets, values);
-        } else {
+        } else if (dtype != DTYPE_BFLOAT16) {
             buckets->min = _mm512_min_ps(buckets->min, values);
             buckets->max = _mm512_max_ps(buckets->max, values);
         }
         _mm512_store_ps(shuffled + first, values);
+    }
+    if (!filters && dtype == DTYPE_BFLOAT16) {
+        buckets->max_signed = _mm512_max_epi16(buckets->max_signed, _mm512_loadu_si512(row));
+        buckets->max_unsigned = _mm512_max_epu16(buckets->max_unsigned, _mm512_loadu_si512(row));
     }
     /* Widening from memory takes one vector instruction, and from a register two or three. */
     __asm__ volatile("" : "+m"(shuffled));
@@ -96,7 +104,8 @@ AVX512_INLINE double buckets_sum(const __m512d v[BUCKET_VECTORS]) {
     return ((sum[0] + sum[4]) + (sum[2] + sum[6])) + ((sum[1] + sum[5]) + (sum[3] + sum[7]));
 }
 
-/* Adds the scalars from row `done` up to scalar `count`, with filters, and sets `totals`. */
+/* `started` has had the first `done` rows, unfiltered and finite. Adds the rest of the `count`
+ * scalars with filters, and sets `totals`. */
 void avx512_finish_buckets(const struct buckets *started, enum dtype dtype, const uint8_t *scalars,
                            int64_t done, int64_t count, int64_t first_row, struct totals *totals);
 

@@ -29,6 +29,31 @@ AVX512_INLINE void add_rest(struct buckets *buckets, enum dtype dtype, const uin
     }
 }
 
+AVX512_INLINE void widen_extremes(struct buckets *buckets, __m512i bfloats) {
+    __m512 even = _mm512_castsi512_ps(_mm512_slli_epi32(bfloats, 16));
+    __m512 odd = _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_srli_epi32(bfloats, 16), 16));
+    buckets->min = _mm512_min_ps(buckets->min, _mm512_min_ps(even, odd));
+    buckets->max = _mm512_max_ps(buckets->max, _mm512_max_ps(even, odd));
+}
+
+/* As integers, the largest signed one is the largest positive number, and the largest unsigned one
+ * the lowest negative number. Where a sign is missing, the extreme is the number nearest to zero.
+ */
+AVX512_INLINE void find_bfloat_extremes(struct buckets *buckets, const uint8_t *scalars,
+                                        int64_t rows) {
+    widen_extremes(buckets, buckets->max_signed);
+    widen_extremes(buckets, buckets->max_unsigned);
+    bool has_negative = _mm512_movepi16_mask(buckets->max_unsigned) != 0;
+    bool has_positive = _mm512_movepi16_mask(buckets->max_signed) != UINT32_MAX;
+    if (!has_negative || !has_positive) {
+        __m512i nearest = buckets->max_unsigned;
+        for (int64_t row = 0; row < rows; row++) {
+            nearest = _mm512_min_epu16(nearest, _mm512_loadu_si512(scalars + row * sizeof nearest));
+        }
+        widen_extremes(buckets, nearest);
+    }
+}
+
 AVX512 void avx512_finish_buckets(const struct buckets *started, enum dtype dtype,
                                   const uint8_t *scalars, int64_t done, int64_t count,
                                   int64_t first_row, struct totals *totals) {
@@ -36,6 +61,9 @@ AVX512 void avx512_finish_buckets(const struct buckets *started, enum dtype dtyp
     if (dtype == DTYPE_FLOAT32) {
         add_rest(&buckets, DTYPE_FLOAT32, scalars, done, count, first_row);
     } else if (dtype == DTYPE_BFLOAT16) {
+        if (done > 0) {
+            find_bfloat_extremes(&buckets, scalars, done);
+        }
         add_rest(&buckets, DTYPE_BFLOAT16, scalars, done, count, first_row);
     } else {
         add_rest(&buckets, DTYPE_FLOAT16, scalars, done, count, first_row);

@@ -94,6 +94,14 @@ def test_tiles_that_repeat_one_value_are_summed_up_as_any_others(dtype, precisio
     check_statistics(summary, values, dtype)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_extremes_are_found_where_all_values_have_one_sign(dtype, sign):
+    data = (sign * np.random.default_rng(5).uniform(2, 3, 50_000)).astype(DTYPES[dtype])
+    data[[777, 20_001]] = sign * 0.5, sign * 9
+    check_statistics(summarise(data), as_float64(data), dtype)
+
+
 @pytest.mark.parametrize("precision", ["exact", "bits=10"])
 @pytest.mark.parametrize("rows", [3, 128, 256, 259])
 def test_kept_tiles_give_the_summary_of_the_whole_and_read_only_what_was_touched(rows, precision):

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import column, diff, opsum, query, record, script
+from harness import TORCH1, column, diff, opsum, query, record, script
 
 PICKLES = """
     import os, tempfile, torch, torch.distributed as dist
@@ -46,6 +46,31 @@ def test_a_line_in_an_installed_library_comes_with_the_users_own(python, tmp_pat
     op = json.loads(opsum("show", trace, "0/exp#0", "--json").stdout)
     assert (op["user_file"], op["user_line"]) == (str(job), 3)
     assert "jöb.py:3" in opsum("show", trace, "0/exp#0").stdout
+
+
+def test_a_module_that_joins_a_model_late_has_its_path_and_one_made_for_a_call_has_none(tmp_path):
+    job = script(
+        tmp_path / "job.py",
+        """
+        import torch
+        from torch import nn
+        class Growing(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layers = nn.ModuleList()
+            def forward(self, x):
+                self.layers.append(nn.Tanh())
+                for layer in nn.Sigmoid(), self.layers[-1]:
+                    x = layer(x)
+                return nn.Tanh()(x)
+        model = nn.Sequential(Growing())
+        for _ in range(3):
+            model(torch.ones(2))
+        """,
+    )
+    record(tmp_path / "run.db", TORCH1, job)
+    modules = column(tmp_path / "run.db", "select module from ops where module is not null")
+    assert modules == [path for call in range(3) for path in ("0", f"0.layers.{call}", "0")]
 
 
 def test_pickled_objects_in_collectives_raise_no_alarm(python, tmp_path):

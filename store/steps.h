@@ -7,7 +7,7 @@
 
 enum { STEP_BUCKETS = SKETCH_BUCKETS / 2, MAX_STEP_READS = 16 };
 
-/* Traces store these bits, and the structs below: never change them. */
+/* Traces store these bits, and the structs below: only ever add to their ends. */
 enum step_trait {
     STEP_HAS_NAN = 1 << 0,
     STEP_HAS_BAD_GRADIENT = 1 << 1, /* a NaN or an infinity, there or in the loss */
@@ -37,6 +37,7 @@ struct step_fingerprint {
     struct step_sketch gradient_sketch, weight_sketch, read_sketch;
     uint32_t read_count; /* of distinct values; above MAX_STEP_READS if the keys are not all here */
     uint32_t read_keys[MAX_STEP_READS];
+    uint64_t numbers; /* the digests of single numbers outside the model, which `all` leaves out */
 };
 
 struct step_summary {

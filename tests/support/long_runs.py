@@ -28,6 +28,7 @@ for mode in "kept", "steps":
     RUNS[f"resumed_metric-{mode}"] = Run("long_run metric --resume thirty.pt", FLAGS[mode])
     RUNS[f"ranks-{mode}"] = Run("long_run good", FLAGS[mode], ranks=3)
     RUNS[f"one_rank-{mode}"] = Run("long_run one_rank", FLAGS[mode], ranks=3)
+RUNS["unread-kept"] = Run("long_run unread", FLAGS["kept"])
 for steps in 300, 900:
     RUNS[f"{steps}-kept"] = Run(f"long_run good --steps {steps}", FLAGS["kept"])
 

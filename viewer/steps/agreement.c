@@ -134,6 +134,13 @@ struct step_comparison steps_compare_next(struct steps_past *past, const struct 
         comparison.distance = fmax(trained, SKETCH_FLOOR);
         comparison.has_unjudged_reads = true;
     }
+    if (comparison.agreement == STEPS_EQUAL && a->fingerprint.numbers != b->fingerprint.numbers) {
+        bool had_other_past = past->is_resumed || past->has_other_ops;
+        comparison.agreement = had_other_past ? STEPS_AGREE : STEPS_DIFFER;
+    }
+    if (a->fingerprint.all.names != b->fingerprint.all.names) {
+        past->has_other_ops = true;
+    }
     if (a->fingerprint.reads.names != b->fingerprint.reads.names) {
         past->has_other_logs = true;
     }

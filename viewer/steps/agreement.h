@@ -26,7 +26,7 @@ struct step_comparison {
 /* Of two processes, as their steps are compared in turn. Starts zeroed, but for `is_resumed`. */
 struct steps_past {
     bool is_resumed; /* one began at a checkpoint of the other's */
-    bool has_other_logs;
+    bool has_other_ops, has_other_logs;
     double drift; /* the greatest distance so far of the gradients or the weights */
 };
 

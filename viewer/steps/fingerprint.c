@@ -117,9 +117,10 @@ static void add_outputs(struct step_sums *sums, struct thread_sums *thread,
                         const struct traced_op *op) {
     for (int64_t i = 0; i < op->output_count; i++) {
         const struct traced_tensor *output = op->outputs[i];
-        /* Such a number may be a running total for a log. It counts when the host reads it. */
+        /* Such a number may be a running total for a log. */
         if (output->form.count == 1 && op->site.phase == PHASE_OTHER) {
             thread->all.names += op->site.name;
+            thread->numbers += mix_key(op->site.name, output->key);
         } else {
             add_key(&thread->all, op->site.name, output);
             thread->all.values += mix_key(output->key, (uint64_t)output->write_offset);
@@ -172,6 +173,7 @@ static void sum_threads(const struct step_sums *sums, struct step_summary *summa
         if (i == 0 || thread->trains) {
             summary->fingerprint.all.names += thread->all.names;
             summary->fingerprint.all.values += thread->all.values;
+            summary->fingerprint.numbers += thread->numbers;
             summary->op_count += thread->op_count;
         } else if (thread->all.names) {
             summary->traits |= STEP_HAS_OTHER_THREADS;

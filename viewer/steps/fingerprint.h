@@ -10,6 +10,7 @@ enum { THREAD_SLOTS = 64 };
 
 struct thread_sums {
     struct step_keys all;
+    uint64_t numbers;
     int64_t op_count;
     bool trains;
 };

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 FAULTS = ["good", "nan", "spike", "bad_data", "in_place", "buffer", "metric", "one_rank", "nudge"]
+FAULTS += ["unread"]
 
 
 def parse(arguments):
@@ -102,6 +103,7 @@ def main(arguments):
         if options.logging:
             output.detach().mean().item()
         (loss.detach() * (2 if fault == "metric" else 3)).tolist()
+        loss.detach() * (2 if fault == "unread" else 3)
         biases.append(np.from_dlpack(model[1].bias.grad).copy())
         optimizer.step()
         optimizer.zero_grad()

@@ -172,6 +172,11 @@ def test_a_running_total_that_a_log_restarts_is_no_divergence(long_runs, mode):
     assert diff(long_runs("totals", mode), nudged, "--tolerance", "1e-4")["verdict"] == "incomplete"
 
 
+def test_a_number_that_nothing_reads_counts_in_a_step_without_ops(long_runs):
+    report = diff(long_runs("good", "full"), long_runs("unread", "kept"))
+    assert (report["verdict"], report["first_step"]) == ("diverged", FAULT_STEP)
+
+
 def test_ignore_is_not_applied_to_what_has_no_ops(long_runs):
     report = diff(long_runs("good", "kept"), long_runs("spike", "kept"), "--ignore", "aten::mse*")
     assert report["verdict"] == "incomplete"

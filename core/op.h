@@ -45,7 +45,8 @@ struct operand {
  * has this as its own name too. */
 #define LOOSE_NAME "optimizer"
 
-/* Starts the name of a captured input of which an op reads only the form, as `zeros_like` does. */
+/* Starts the name of a captured operand that the trace does not list: an input of which an op reads
+ * only the form, as `zeros_like` does, or what a layer attaches, such as a workspace. */
 #define UNREAD_PREFIX "unread "
 
 /* An op with its data: inputs as they were before it ran, outputs as it left them. */

@@ -121,7 +121,7 @@ enum operand_flag {
     OPERAND_ARGUMENT = 1 << 5,      /* output: the op was given this tensor, to write to */
     OPERAND_UNREAD = 1 << 6,        /* input: only its form counts; not listed, but captured */
     OPERAND_BORROWED = 1 << 7,      /* input: in memory that the framework did not allocate */
-    OPERAND_ATTACHED = 1 << 8,      /* input: no tensor of the job's; captured with its bytes */
+    OPERAND_ATTACHED = 1 << 8,      /* no tensor of the job's: not listed, but captured whole */
     OPERAND_UNCHANGED = 1 << 9,     /* input: the op does not write to it */
 };
 

@@ -255,7 +255,10 @@ static void stop_clock(struct shim_op *op) {
 }
 
 static void output(struct shim_op *op, const struct shim_operand *operand) {
-    if (op) {
+    if (op && operand->flags & OPERAND_ATTACHED) {
+        REENTRANCY_GUARD(guard);
+        capture_attached_output(op, operand);
+    } else if (op) {
         REENTRANCY_GUARD(guard);
         stop_clock(op);
         if (operand->flags & OPERAND_PARTIAL) {

@@ -9,6 +9,8 @@
 
 enum { ONEDNN_SUCCESS = 0, ONEDNN_INVALID_ARGUMENTS = 2, ONEDNN_RUNTIME_ERROR = 5 };
 enum { ONEDNN_MAX_DIMS = 12, ONEDNN_MAX_POST_OPS = 32, ONEDNN_BLOCKED = 2, ONEDNN_CPU = 1 };
+/* Private layouts have been checked against oneDNN's source up to this 3.x. */
+enum { LAST_KNOWN_MINOR = 13 };
 enum { RUNTIME_THREADPOOL = 8, RUNTIME_SYCL = 512 };
 
 enum onednn_propagation {
@@ -33,9 +35,11 @@ enum { RNN_OVERWRITES_GRADIENTS = 1 };
 
 enum onednn_query {
     QUERY_KIND = 2,
+    QUERY_INPUT_COUNT = 3,
     QUERY_IMPLEMENTATION = 8,
     QUERY_PROPAGATION = 11,
     QUERY_DESCRIPTOR_2 = 65,
+    QUERY_WORKSPACE_LAYOUT = 135,
     QUERY_ARGUMENT_LAYOUT = 255,
     /* The rest came with 3.0. */
     QUERY_STRIDES = 14,
@@ -103,6 +107,16 @@ struct onednn_version {
 
 typedef int64_t onednn_dims[ONEDNN_MAX_DIMS];
 
+enum { EXTRA_COMPENSATION = 1, EXTRA_SCALE_ADJUST = 2, EXTRA_ZERO_POINT_COMPENSATION = 8 };
+
+/* The start of memory_extra_desc_t, which describes the sums that follow int8 weights. */
+struct onednn_extra {
+    uint64_t flags;
+    int compensation_mask;
+    float scale_adjust;
+    int zero_point_compensation_mask;
+};
+
 /* dnnl_memory_desc_t of 2.x, where it was public. */
 struct onednn_layout_2 {
     int ndims;
@@ -114,8 +128,8 @@ struct onednn_layout_2 {
     onednn_dims strides;
     int block_count;
     onednn_dims block_sizes, block_dims;
-    uint64_t extra_flags;
-    char extra[72];
+    struct onednn_extra extra;
+    char reserved[56];
 };
 _Static_assert(sizeof(struct onednn_layout_2) == 696, "the size in oneDNN 2.x");
 
@@ -154,6 +168,7 @@ typedef int onednn_execute(const void *primitive, const void *stream, int count,
     X(memory_scalar, "dnnl_memory_get_host_scalar_value", int, (const void *, void *))             \
     X(layout_query, "dnnl_memory_desc_query", int, (const void *, int, void *))                    \
     X(layout_size, "dnnl_memory_desc_get_size", size_t, (const void *))                            \
+    X(layout_blob, "dnnl_memory_desc_get_blob", int, (uint8_t *, size_t *, const void *))          \
     X(fpmath_mode, "dnnl_primitive_attr_get_fpmath_mode", int, (const void *, int *))              \
     X(accumulation_mode, "dnnl_primitive_attr_get_accumulation_mode", int, (const void *, int *))  \
     X(output_scales_2, "dnnl_primitive_attr_get_output_scales", int,                               \
@@ -162,6 +177,8 @@ typedef int onednn_execute(const void *primitive, const void *stream, int count,
       (const void *, int, int64_t *, int *, const void **))                                        \
     X(zero_points_2, "dnnl_primitive_attr_get_zero_points", int,                                   \
       (const void *, int, int64_t *, int *, const void **))                                        \
+    X(rnn_data_quantisation, "dnnl_primitive_attr_get_rnn_data_qparams", int,                      \
+      (const void *, float *, float *))                                                            \
     X(post_ops, "dnnl_primitive_attr_get_post_ops", int, (const void *, const void **))            \
     X(post_op_count, "dnnl_post_ops_len", int, (const void *))                                     \
     X(post_op_kind, "dnnl_post_ops_get_kind", int, (const void *, int))                            \

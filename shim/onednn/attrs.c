@@ -1,6 +1,8 @@
 /* Writes a primitive's parameters and post-ops as JSON, in 3.x's terms. */
 #include "shim/onednn/primitive.h"
 
+#include "shim/onednn/private.h"
+
 #include <string.h>
 
 enum parameter_type { SPATIAL, REAL, INTEGER, LARGE_INTEGER, ALGORITHM };
@@ -158,17 +160,33 @@ static void write_concat_axis(const struct primitive *primitive, struct json *js
     json_integer(json, "axis", axis);
 }
 
-/* 3.x keeps them behind a private virtual method, and 2.x before 2.3 in a C++ container. */
-static void write_sum_scales(const struct primitive *primitive, struct json *json) {
+/* NULL if they cannot be found: 2.x before 2.3 has them in a C++ container. */
+static const float *find_sum_scales(const struct primitive *primitive, int64_t *count) {
     const struct onednn *library = primitive->library;
     const struct onednn_sum_2 *sum;
-    if (library->version.major != 2 || library->version.minor < 3 ||
+    if (library->version.major == 3) {
+        int inputs = 0;
+        primitive_query(primitive, QUERY_INPUT_COUNT, &inputs);
+        *count = inputs;
+        return private_sum_scales(library, primitive->descriptor, inputs);
+    }
+    if (library->version.minor < 3 ||
         library->call.query(primitive->descriptor, QUERY_DESCRIPTOR_2, 0, &sum) != ONEDNN_SUCCESS) {
+        return NULL;
+    }
+    *count = sum->count;
+    return sum->scales;
+}
+
+static void write_sum_scales(const struct primitive *primitive, struct json *json) {
+    int64_t count = 0;
+    const float *scales = find_sum_scales(primitive, &count);
+    if (!scales) {
         return;
     }
     json_open(json, "scales", '[');
-    for (int64_t i = 0; i < sum->count; i++) {
-        json_number(json, NULL, sum->scales[i]);
+    for (int64_t i = 0; i < count; i++) {
+        json_number(json, NULL, scales[i]);
     }
     json_close(json, ']');
 }
@@ -327,11 +345,6 @@ void primitive_write_attrs(const struct primitive *primitive, struct json *json)
     if (!write_post_ops(primitive, json)) {
         json_true(json, "partial");
     }
-    struct onednn_tensor weights;
-    if (read_argument(primitive, primitive_is(primitive, "reorder") ? ARG_DST : ARG_WEIGHTS,
-                      &weights) &&
-        weights.compensated) {
-        json_true(json, "compensation");
-    }
+    primitive_write_quantisation(primitive, json);
     json_close(json, '}');
 }

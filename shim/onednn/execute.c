@@ -41,6 +41,7 @@ static __attribute__((noinline)) uint32_t start(const struct primitive *primitiv
     struct json json = {text, sizeof text, 0};
     const char *implementation = NULL;
     int inputs = primitive_list_operands(primitive, READS, op);
+    primitive_attach(primitive, READS, op);
     primitive_write_attrs(primitive, &json);
     primitive_query(primitive, QUERY_IMPLEMENTATION, &implementation);
     const char *attrs = json_finish(&json);
@@ -84,6 +85,7 @@ int onednn_trace(const void *handle, const void *stream, int count,
     saved_errno = errno;
     if (recorded && status == ONEDNN_SUCCESS) {
         primitive_list_operands(&primitive, WRITES, op);
+        primitive_attach(&primitive, WRITES, op);
     }
     recorder.end(op, status == ONEDNN_SUCCESS ? traits : OP_FAILED);
     errno = saved_errno;

@@ -1,6 +1,8 @@
 /* Turns oneDNN's memory objects into tensors. */
 #include "shim/onednn/primitive.h"
 
+#include "shim/onednn/private.h"
+
 enum { HOST_SCALAR_3 = 5, FIRST_ASYNCHRONOUS_MINOR = 11 };
 
 struct layout {
@@ -35,15 +37,16 @@ static struct layout read_layout_2(const struct onednn_layout_2 *layout) {
                            .format_kind = layout->format_kind,
                            .block_count = layout->block_count,
                            .dims = layout->dims,
+                           .padded_dims = layout->padded_dims,
                            .strides = layout->strides,
                            .block_sizes = layout->block_sizes,
                            .block_dims = layout->block_dims,
                            .offset = layout->offset,
-                           .compensated = layout->extra_flags != 0};
+                           .compensated = layout->extra.flags != 0};
 }
 
-/* 3.x shows compensation only as room beyond the last block. */
-static bool has_trailer(const struct layout *layout, size_t bytes) {
+/* In elements, to the end of the last block. */
+static int64_t span_of(const struct layout *layout) {
     int64_t blocks[ONEDNN_MAX_DIMS] = {0};
     for (int dim = 0; dim < layout->ndims; dim++) {
         blocks[dim] = layout->padded_dims[dim];
@@ -59,7 +62,7 @@ static bool has_trailer(const struct layout *layout, size_t bytes) {
             largest = span;
         }
     }
-    return (int64_t)bytes > largest;
+    return largest;
 }
 
 static struct layout read_layout_3(const struct onednn_functions *call, const void *handle) {
@@ -75,8 +78,9 @@ static struct layout read_layout_3(const struct onednn_functions *call, const vo
         call->layout_query(handle, QUERY_BLOCK_COUNT, &layout.block_count);
         call->layout_query(handle, QUERY_BLOCK_SIZES, &layout.block_sizes);
         call->layout_query(handle, QUERY_BLOCK_DIMS, &layout.block_dims);
+        /* 3.x shows compensation only as room beyond the last block. */
         layout.compensated = onednn_dtype(layout.data_type) == DTYPE_INT8 && call->layout_size &&
-                             has_trailer(&layout, call->layout_size(handle));
+                             (int64_t)call->layout_size(handle) > span_of(&layout);
     }
     return layout;
 }
@@ -134,12 +138,33 @@ static const char *find_data(const struct onednn *library, const void *memory,
     return NULL;
 }
 
+/* Other flags are for RNNs and GPUs. */
+static void find_compensation(const struct onednn *library, const void *handle,
+                              const struct layout *layout, struct onednn_tensor *out) {
+    const uint64_t sums = EXTRA_COMPENSATION | EXTRA_ZERO_POINT_COMPENSATION;
+    const struct onednn_extra *extra = library->version.major == 2
+                                           ? &((const struct onednn_layout_2 *)handle)->extra
+                                           : private_extra(library, handle);
+    struct tensor padded = {.ndim = layout->ndims, .shape = layout->padded_dims};
+    bool is_dense = layout->offset == 0 && span_of(layout) == tensor_count(&padded);
+    if (extra && extra->flags & sums && !(extra->flags & ~(sums | EXTRA_SCALE_ADJUST)) &&
+        is_dense && library->call.layout_size) {
+        out->extra = extra;
+        out->padded_dims = layout->padded_dims;
+        out->sums_start = (span_of(layout) + 3) / 4 * 4;
+        out->bytes = (int64_t)library->call.layout_size(handle);
+    }
+}
+
 bool onednn_read_memory(const struct onednn *library, const void *memory,
                         struct onednn_tensor *out) {
     const void *handle;
-    if (!memory || library->call.memory_layout(memory, &handle) != ONEDNN_SUCCESS) {
-        return false;
-    }
+    return memory && library->call.memory_layout(memory, &handle) == ONEDNN_SUCCESS &&
+           onednn_read_memory_as(library, memory, handle, out);
+}
+
+bool onednn_read_memory_as(const struct onednn *library, const void *memory, const void *handle,
+                           struct onednn_tensor *out) {
     struct layout layout =
         library->version.major == 2 ? read_layout_2(handle) : read_layout_3(&library->call, handle);
     if (layout.ndims == 0) {
@@ -158,6 +183,9 @@ bool onednn_read_memory(const struct onednn *library, const void *memory,
             out->blocks.sizes[block] = layout.block_sizes[block];
             out->blocks.dims[block] = (int)layout.block_dims[block];
         }
+    }
+    if (out->compensated) {
+        find_compensation(library, handle, &layout, out);
     }
     out->operand.unhashed = find_data(library, memory, &layout, out);
     return true;

@@ -130,7 +130,7 @@ static unsigned translate_flags_2(unsigned flags) {
 /* PyTorch's link drops the getter. From 2.0 to 3.13 it returns the member that follows the
  * implementation's table of methods and one flag. */
 static const void *find_attributes(const struct primitive *primitive) {
-    enum { MEMBER_OFFSET = 16, LAST_KNOWN_MINOR = 13 };
+    enum { MEMBER_OFFSET = 16 };
     const struct onednn *library = primitive->library;
     const void *attributes = NULL;
     if (library->call.attributes) {

@@ -27,6 +27,10 @@ struct onednn_tensor {
     struct tensor_blocks blocks;
     int64_t scalar;
     bool compensated; /* int8 weights with sums after them, and perhaps halved */
+    /* Of such weights, unless the sums are of an unknown kind, or cannot be found. */
+    const struct onednn_extra *extra;
+    const int64_t *padded_dims;
+    int64_t sums_start, bytes; /* 2.x may have spare bytes after the sums */
 };
 
 enum direction { READS, WRITES };
@@ -48,6 +52,13 @@ int onednn_layout_ndims(const struct onednn *library, const void *layout);
 /* False for an empty memory object. */
 bool onednn_read_memory(const struct onednn *library, const void *memory,
                         struct onednn_tensor *tensor);
+/* The same, for memory that a primitive reads in this layout, whatever its own. */
+bool onednn_read_memory_as(const struct onednn *library, const void *memory, const void *handle,
+                           struct onednn_tensor *tensor);
+
+/* attached.c: gives the recorder what a check needs beside the inputs, or the outputs. */
+void primitive_attach(const struct primitive *primitive, enum direction direction,
+                      struct shim_op *op);
 
 /* operands.c: gives the recorder every input or every output. Returns how many. */
 int primitive_list_operands(const struct primitive *primitive, enum direction direction,
@@ -55,5 +66,8 @@ int primitive_list_operands(const struct primitive *primitive, enum direction di
 
 /* attrs.c */
 void primitive_write_attrs(const struct primitive *primitive, struct json *json);
+
+/* quantisation.c: adds members to the open object. */
+void primitive_write_quantisation(const struct primitive *primitive, struct json *json);
 
 #endif

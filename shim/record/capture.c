@@ -205,6 +205,19 @@ void capture_output(struct shim_op *op, const struct shim_operand *operand, int6
     }
 }
 
+void capture_attached_output(struct shim_op *op, const struct shim_operand *operand) {
+    char name[128];
+    snprintf(name, sizeof name, UNREAD_PREFIX "%s", operand->name);
+    struct shim_operand renamed = *operand;
+    renamed.name = name;
+    if (op->capturing) {
+        log_operand(op, &renamed, true, !operand->unhashed);
+    }
+    if (op->is_watched) {
+        keep(op, &op->kept_outputs, &renamed, !operand->unhashed);
+    }
+}
+
 /* An `out=` argument may share its memory with an input, and a caller may hand over its last
  * reference. */
 static bool is_as_before(const struct shim_op *op, const struct kept_operand *input) {

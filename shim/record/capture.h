@@ -31,6 +31,8 @@ void capture_decide(struct shim_op *op, const char *attrs, const char *impl);
 void capture_describe(struct shim_op *op, const char *attrs, const char *impl);
 /* `tensor` is 0 unless the values may be read now. */
 void capture_output(struct shim_op *op, const struct shim_operand *operand, int64_t tensor);
+/* Like an unread input, it gets a name that starts with UNREAD_PREFIX. */
+void capture_attached_output(struct shim_op *op, const struct shim_operand *operand);
 /* Captures a watched op that has run, and has it checked. */
 void capture_afterwards(struct shim_op *op, enum keeping keeping);
 void capture_forget(struct shim_op *op);

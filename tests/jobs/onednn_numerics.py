@@ -2,6 +2,7 @@
 
 import sys
 from ctypes import c_int64, c_void_p
+from itertools import product
 
 import numpy as np
 from onednn_primitives import (
@@ -12,12 +13,14 @@ from onednn_primitives import (
     SRC,
     TRAINING,
     TYPES,
+    WEIGHTS,
     OneDNN,
+    dims,
     random,
 )
 
 TYPES["uint16"] = 2  # stands for bfloat16
-BACKWARD, WORKSPACE, WORKSPACE_LAYOUT = 128, 64, 135
+BACKWARD, WORKSPACE, WEIGHTS_LAYOUT, WORKSPACE_LAYOUT = 128, 64, 131, 135
 ELTWISE = """relu tanh elu square abs sqrt linear soft_relu logistic exp gelu_tanh gelu_erf swish
     log clip clip_v2 pow mish hardswish"""
 
@@ -81,10 +84,25 @@ def recurrences(dnnl):
             execute(dnnl, descriptor, arguments | {33: w, 34: u, 41: b})
 
 
-def with_workspace(dnnl, descriptor):
+def chosen_layout(dnnl, descriptor, query):
     dnnl.library.dnnl_primitive_desc_query_md.restype = c_void_p
-    layout = c_void_p(dnnl.library.dnnl_primitive_desc_query_md(descriptor, WORKSPACE_LAYOUT, 0))
-    return {WORKSPACE: dnnl.make("memory_create", layout, dnnl.engine, c_void_p(-1))}
+    return c_void_p(dnnl.library.dnnl_primitive_desc_query_md(descriptor, query, 0))
+
+
+def allocate(dnnl, layout):
+    return dnnl.make("memory_create", layout, dnnl.engine, c_void_p(-1))
+
+
+def with_workspace(dnnl, descriptor):
+    return {WORKSPACE: allocate(dnnl, chosen_layout(dnnl, descriptor, WORKSPACE_LAYOUT))}
+
+
+def in_layout(dnnl, x, layout, attributes=None):
+    sides = dnnl.layout(x), dnnl.engine, layout, dnnl.engine
+    descriptor = dnnl.make("reorder_primitive_desc_create", *sides, attributes)
+    memory = allocate(dnnl, layout)
+    assert dnnl.execute(descriptor, {SRC: dnnl.memory(x), DST: memory}) == 0
+    return memory
 
 
 def train_network(dnnl, kind, direction, layers):
@@ -155,6 +173,86 @@ def neighbours(dnnl):
         execute(dnnl, backward, given | slopes | {255: normal(6), 256: normal(6)})
 
 
+def max_pooling(dnnl):
+    """With ties, in each layout that has a kernel of its own. Over 255 taps need an int32."""
+    for tags, sizes, kernel, dilation in (
+        ("abc acb aBc8b", (9,), (3,), 0),
+        ("abcd acdb aBcd8b aBcd16b", (7, 6), (3, 2), 0),
+        ("abcde acdeb aBcde8b", (5, 4, 6), (3, 2, 4), 0),
+        ("abcd aBcd8b", (18, 19), (17, 16), 0),
+        ("abcd", (7, 6), (3, 2), 1),
+    ):
+        spans = (np.array(kernel) - 1) * (dilation + 1) + 1
+        x, up = normal(2, 11, *sizes).round(), normal(2, 11, *(sizes - spans + 2) // 2 + 1)
+        geometry = [dims(*[each] * len(sizes)) for each in (2, dilation, 1, 1)]
+        geometry.insert(1, dims(*kernel))
+        kind, algorithm = "pooling_v2" if dnnl.old else "pooling", dnnl.algorithm("pooling_max")
+        for tag in tags.split():
+            wide, narrow = dnnl.layout(x, tag), dnnl.layout(up, tag)
+            settings = algorithm, wide, narrow, *geometry
+            forward = dnnl.describe(f"{kind}_forward", TRAINING, *settings)
+            backward = dnnl.describe(f"{kind}_backward", *settings, hint=forward)
+            workspace = with_workspace(dnnl, forward)
+            data = {SRC: in_layout(dnnl, x, wide), DST: allocate(dnnl, narrow)}
+            slopes = {DIFF_DST: in_layout(dnnl, up, narrow), DIFF_SRC: allocate(dnnl, wide)}
+            assert dnnl.execute(forward, data | workspace) == 0
+            assert dnnl.execute(backward, slopes | workspace) == 0
+
+
+def signed(*shape):
+    return random.integers(-60, 60, shape).astype("int8")
+
+
+def compensation(dnnl):
+    """The library chooses the weights' layout, with sums for a signed source or its zero point."""
+    x, y, zero = signed(1, 8, 5, 5), normal(1, 24, 3, 3), np.array([3], "int32")
+    geometry = dims(1, 1), [dims(0, 0)], dims(0, 0), dims(0, 0)
+    for w, has_zero in product((signed(24, 8, 3, 3), signed(2, 12, 4, 3, 3)), (False, True)):
+        attributes = dnnl.make("primitive_attr_create")
+        arguments = {}
+        if has_zero and dnnl.old:
+            dnnl.call("primitive_attr_set_zero_points", attributes, SRC, c_int64(1), 0, zero.ctypes)
+        elif has_zero:
+            dnnl.call("primitive_attr_set_zero_points_mask", attributes, SRC, 0)
+            arguments[8192 | SRC] = dnnl.memory(zero)
+        source, result = dnnl.layout(x, "acdb"), dnnl.layout(y, "acdb")
+        layouts = source, dnnl.layout(w, "any"), None, result
+        descriptor = dnnl.describe(
+            "convolution_forward", INFERENCE, 1, *layouts, *geometry, attributes=attributes
+        )
+        arguments[WEIGHTS] = in_layout(dnnl, w, chosen_layout(dnnl, descriptor, WEIGHTS_LAYOUT))
+        arguments |= {SRC: in_layout(dnnl, x, source), DST: allocate(dnnl, result)}
+        assert dnnl.execute(descriptor, arguments) == 0
+
+
+def masks(dnnl):
+    """On square operands, whose shapes do not tell along which dim the scales lie."""
+    reorder(dnnl, normal(7, 7), "int8", abs(normal(7, scale=60)))
+    attributes, x = dnnl.make("primitive_attr_create"), normal(2, 3, 8)
+    dnnl.call("primitive_attr_set_rnn_data_qparams", attributes, 60.0, 64.0)
+    in_layout(dnnl, x, dnnl.layout(x.astype("uint8")), attributes)
+    if dnnl.old:
+        return
+    x, w, y = normal(3, 64), signed(64, 64), normal(3, 64)
+    attributes = dnnl.make("primitive_attr_create")
+    dnnl.call("primitive_attr_set_fpmath_mode_v2", attributes, 0, 1)
+    dnnl.call("primitive_attr_set_scales", attributes, WEIGHTS, 3, 2, dims(32, 1), TYPES["float32"])
+    dnnl.call("primitive_attr_set_zero_points", attributes, WEIGHTS, 2, 0, dims(), TYPES["int8"])
+    given = {SRC: x, WEIGHTS: w, DST: y, 4096 | WEIGHTS: normal(2, 64), 8192 | WEIGHTS: signed(64)}
+    execute(dnnl, dnnl.describe("matmul", x, w, None, y, attributes=attributes), given)
+
+
+CASES = (
+    activations,
+    conversions,
+    recurrences,
+    networks,
+    neighbours,
+    max_pooling,
+    compensation,
+    masks,
+)
+
 for path in sys.argv[1:]:
-    for case in activations, conversions, recurrences, networks, neighbours:
+    for case in CASES:
         case(OneDNN(path))

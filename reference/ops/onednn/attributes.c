@@ -108,49 +108,6 @@ void onednn_start(struct plan *plan) {
     ops_allow_approximations(plan);
 }
 
-struct node *onednn_quantisation(struct plan *plan, const char *name, const struct node *x,
-                                 int dim) {
-    struct node *values = formula_lookup(plan, name);
-    int64_t mask = attr_integer(plan, plan_text(plan, "%s_mask", name), 0);
-    if (!values || shape_count(values->shape) == 1) {
-        return values ? node_reshape(plan, values, (struct shape){0}) : NULL;
-    }
-    struct shape shape = x->shape;
-    int fitting = 0;
-    for (int i = 0; i < shape.ndim; i++) {
-        bool varies = false;
-        if (mask) {
-            varies = mask >> i & 1;
-        } else if (dim == ANY_DIM) {
-            varies = shape.sizes[i] == shape_count(values->shape);
-        } else {
-            varies = i == shape_wrap_dim(plan, shape.ndim, dim);
-        }
-        if (varies) {
-            fitting++;
-        } else {
-            shape.sizes[i] = 1;
-        }
-    }
-    if ((!mask && fitting != 1) || shape_count(shape) != shape_count(values->shape)) {
-        plan_unsupported(plan, "oneDNN does not say along which dims its %s lie", name);
-    }
-    return node_reshape(plan, values, shape);
-}
-
-struct node *onednn_centred(struct plan *plan, const char *name) {
-    struct node *x = formula_need(plan, name);
-    struct node *zero =
-        onednn_quantisation(plan, plan_text(plan, "%s_zero_points", name), x, ANY_DIM);
-    return zero ? EVALUATE(plan, "a - b", x, zero) : x;
-}
-
-struct node *onednn_dequantised(struct plan *plan, const char *name) {
-    struct node *x = onednn_centred(plan, name);
-    struct node *scales = onednn_quantisation(plan, plan_text(plan, "%s_scales", name), x, ANY_DIM);
-    return scales ? EVALUATE(plan, "a * b", x, scales) : x;
-}
-
 static struct node *post_op(struct plan *plan, const json_t *settings, int64_t index,
                             struct node *x) {
     const char *kind = setting_text(settings, "kind");
@@ -173,8 +130,7 @@ static struct node *post_op(struct plan *plan, const json_t *settings, int64_t i
         const char *name = plan_text(plan, "post_op_weights[%" PRId64 "]", index);
         struct node *weights = formula_need(plan, name);
         return EVALUATE(plan, "where(a > 0, a, a * b)", x,
-                        weights->shape.ndim > 1 ? weights
-                                                : onednn_quantisation(plan, name, x, ANY_DIM));
+                        weights->shape.ndim > 1 ? weights : onednn_quantisation(plan, name, x));
     }
     plan_unsupported(plan, "the reference lacks its %s post-op", kind);
 }
@@ -200,7 +156,7 @@ void onednn_finish(struct plan *plan, struct node *value) {
     if (value->integer) {
         value = node_convert(plan, FUNCTION_MAY_ROUND, value, DTYPE_FLOAT32);
     }
-    struct node *scales = onednn_quantisation(plan, "output_scales", value, ANY_DIM);
+    struct node *scales = onednn_quantisation(plan, "output_scales", value);
     if (scales) {
         value = EVALUATE(plan, "a * b", value, scales);
     }
@@ -208,9 +164,8 @@ void onednn_finish(struct plan *plan, struct node *value) {
     for (size_t i = 0; i < json_array_size(post_ops); i++) {
         value = post_op(plan, json_array_get(post_ops, i), (int64_t)i, node_narrowed(plan, value));
     }
-    formula_bind(plan, "dst_scales", onednn_quantisation(plan, "dst_scales", value, ANY_DIM));
-    formula_bind(plan, "dst_zero_points",
-                 onednn_quantisation(plan, "dst_zero_points", value, ANY_DIM));
+    formula_bind(plan, "dst_scales", onednn_quantisation(plan, "dst_scales", value));
+    formula_bind(plan, "dst_zero_points", onednn_quantisation(plan, "dst_zero_points", value));
     value = EVALUATE(plan, "a / (dst_scales ? 1) + (dst_zero_points ? 0)", value);
     formula_expect(plan, "dst",
                    plan_dtype_is_inexact(dst->dtype) ? value : saturated(plan, value, dst->dtype));

@@ -1,7 +1,6 @@
 #include "reference/ops/onednn/onednn.h"
 
 #include "reference/ops/places.h"
-#include "reference/ops/window.h"
 
 /* The shape of an operand, or of its gradient, whichever the primitive has. */
 static struct shape operand_shape(struct plan *plan, const char *name) {
@@ -15,8 +14,24 @@ static struct shape operand_shape(struct plan *plan, const char *name) {
     plan_unsupported(plan, "the reference needs its operand '%s'", name);
 }
 
-static void bind_source(struct plan *plan) {
-    formula_bind(plan, "x", onednn_dequantised(plan, "src"));
+/* An RNN's weights have scales that no attr holds, and its data's may be unknown too. */
+static struct node *scaled_for_rnn(struct plan *plan, struct node *x) {
+    const char *impl = plan->call->impl ? plan->call->impl : "";
+    bool is_for_rnn = strncmp(impl, "rnn_", strlen("rnn_")) == 0;
+    if (!is_for_rnn || plan_dtype_is_inexact(plan_need_output(plan, "dst")->dtype)) {
+        return x;
+    }
+    if (strcmp(impl, "rnn_data_reorder") != 0 || !plan_find_attr(plan, "rnn_data_scale")) {
+        plan_unsupported(plan, "the reference lacks the scales of this RNN's operand");
+    }
+    return EVALUATE(plan, "a * rnn_data_scale + rnn_data_shift", x);
+}
+
+static void plan_reorder(struct plan *plan) {
+    struct node *x = scaled_for_rnn(plan, onednn_dequantised(plan, "src"));
+    struct node *adjustment = onednn_scale_adjustment(plan);
+    onednn_finish(plan, adjustment ? EVALUATE(plan, "a * b", x, adjustment) : x);
+    onednn_expect_compensation(plan);
 }
 
 static void plan_eltwise(struct plan *plan) {
@@ -38,7 +53,7 @@ static void plan_sum(struct plan *plan) {
     struct node **terms = ops_input_list(plan, "src", &count);
     const json_t *scales = plan_find_attr(plan, "scales");
     if ((int64_t)json_array_size(scales) != count) {
-        plan_unsupported(plan, "only oneDNN 2.3 to 2.7 tell the scales of a sum");
+        plan_unsupported(plan, "this version of oneDNN does not tell the scales of a sum");
     }
     struct node *total = node_integer(plan, 0);
     for (int64_t i = 0; i < count; i++) {
@@ -54,29 +69,60 @@ static void plan_concat(struct plan *plan) {
     onednn_finish(plan, node_concatenate(plan, pieces, count, attr_need_integer(plan, "axis")));
 }
 
-/* Scales the sums of products, whose output channels lie along `dim`, and adds the bias. */
-static void finish_product(struct plan *plan, struct node *sums, int dim) {
-    formula_bind(plan, "weights_scales", onednn_quantisation(plan, "weights_scales", sums, dim));
-    struct node *common = formula_lookup(plan, "src_scales");
-    if (common && shape_count(common->shape) != 1) {
-        plan_unsupported(plan, "the reference takes one scale for all of its source");
-    }
+/* Multiplies the sums of products, whose output channels lie along `dim`, by `scales`, and adds the
+ * bias. */
+static void finish_product(struct plan *plan, struct node *sums, int dim, struct node *scales) {
     if (dim == 1) {
         ops_bind_along(plan, sums->shape.ndim, 1, NAMES("bias"));
     }
     if (sums->integer) {
         sums = node_convert(plan, FUNCTION_MAY_ROUND, sums, DTYPE_FLOAT32);
     }
+    struct node *adjustment = onednn_scale_adjustment(plan);
+    if (adjustment) {
+        scales = EVALUATE(plan, "a / b", scales, adjustment);
+    }
     int64_t channels = node_size_along(plan, sums, dim);
     int64_t terms = channels ? shape_count(formula_need(plan, "weights")->shape) / channels : 0;
     onednn_finish(plan,
-                  EVALUATE(plan, "a * ((src_scales ? 1) * (weights_scales ? 1)) + b", sums,
+                  EVALUATE(plan, "a * b + c", sums, scales,
                            ops_accumulated_onto(plan, formula_evaluate(plan, "bias ? 0"), terms)));
 }
 
+/* For one scale of the source, and one for each output channel, or for all. */
+static void finish_channels(struct plan *plan, struct node *sums, int dim) {
+    struct node *common = formula_lookup(plan, "src_scales");
+    if (common && shape_count(common->shape) != 1) {
+        plan_unsupported(plan, "oneDNN does not say along which dims its src_scales lie");
+    }
+    plan_ignore(plan, "weights_scales_mask");
+    int ndim = sums->shape.ndim;
+    ops_bind_reshaped(plan, (struct shape){0}, NAMES("src_scales"));
+    ops_bind_along(plan, ndim, shape_wrap_dim(plan, ndim, dim), NAMES("weights_scales"));
+    finish_product(plan, sums, dim,
+                   formula_evaluate(plan, "(src_scales ? 1) * (weights_scales ? 1)"));
+}
+
+/* Scales that change along a sum must go into its factors, which a kernel may store. */
+static struct node *scaled_factor(struct plan *plan, const char *name) {
+    struct node *x = onednn_dequantised(plan, name);
+    return formula_lookup(plan, plan_text(plan, "%s_scales", name)) ? node_narrowed(plan, x) : x;
+}
+
 static void plan_matmul(struct plan *plan) {
-    finish_product(
-        plan, node_matmul(plan, onednn_centred(plan, "src"), onednn_centred(plan, "weights")), -1);
+    int64_t columns = INT64_C(1) << shape_wrap_dim(plan, operand_shape(plan, "weights").ndim, -1);
+    bool scales_sums = attr_integer(plan, "weights_scales_mask", columns) == columns &&
+                       !plan_find_attr(plan, "weights_scales_groups") &&
+                       !plan_find_attr(plan, "src_scales_mask");
+    if (scales_sums) {
+        finish_channels(
+            plan, node_matmul(plan, onednn_centred(plan, "src"), onednn_centred(plan, "weights")),
+            -1);
+    } else {
+        finish_product(
+            plan, node_matmul(plan, scaled_factor(plan, "src"), scaled_factor(plan, "weights")), -1,
+            node_integer(plan, 1));
+    }
 }
 
 static struct node *as_matrix(struct plan *plan, struct node *x) {
@@ -90,7 +136,7 @@ static void plan_inner_product(struct plan *plan) {
                                                  : NULL);
     }
     if (plan_find_output(plan, "dst")) {
-        finish_product(plan, formula_evaluate(plan, "src @ transposed(weights)"), 1);
+        finish_channels(plan, formula_evaluate(plan, "src @ transposed(weights)"), 1);
     } else {
         formula_evaluate(
             plan, "diff_src := diff_dst @ weights; diff_weights := transposed(diff_dst) @ src");
@@ -99,7 +145,7 @@ static void plan_inner_product(struct plan *plan) {
     }
 }
 
-static struct windows read_windows(struct plan *plan, bool transposed) {
+struct windows onednn_windows(struct plan *plan, bool transposed) {
     struct shape src = operand_shape(plan, "src");
     struct shape dst = operand_shape(plan, "dst");
     struct windows windows =
@@ -122,7 +168,7 @@ static struct node *swap_channels(struct plan *plan, struct node *weights, int d
 
 static void plan_convolution(struct plan *plan) {
     bool transposed = ops_name_has(plan, "deconvolution");
-    struct windows windows = read_windows(plan, transposed);
+    struct windows windows = onednn_windows(plan, transposed);
     struct shape kernel = operand_shape(plan, "weights");
     int dims = windows.dims;
     int64_t groups = kernel.ndim == dims + 3 ? kernel.sizes[0] : 1;
@@ -143,34 +189,14 @@ static void plan_convolution(struct plan *plan) {
         plan, &windows, groups, onednn_centred(plan, forward ? "src" : "diff_dst"),
         swap_channels(plan, onednn_centred(plan, "weights"), dims, transposed));
     if (forward) {
-        finish_product(plan, sums, 1);
+        finish_channels(plan, sums, 1);
     } else {
         formula_expect(plan, "diff_src", sums);
     }
 }
 
-static void plan_max_pooling(struct plan *plan) {
-    struct windows windows = read_windows(plan, false);
-    onednn_finish(plan, window_pool(plan, &windows, formula_need(plan, "src"), REDUCE_MAX));
-}
-
-static void plan_average_pooling(struct plan *plan) {
-    struct windows windows = read_windows(plan, false);
-    bool with_padding = strstr(attr_text(plan, "algorithm", ""), "include") != NULL;
-    struct node *sizes = window_sizes(plan, &windows, with_padding);
-    if (plan_find_output(plan, "dst")) {
-        onednn_finish(plan,
-                      EVALUATE(plan, "a / b",
-                               window_pool(plan, &windows, formula_need(plan, "src"), REDUCE_SUM),
-                               sizes));
-    } else {
-        formula_expect(plan, "diff_src",
-                       window_pool_back(plan, &windows, EVALUATE(plan, "diff_dst / a", sizes)));
-    }
-}
-
 static void plan_resampling(struct plan *plan) {
-    struct windows windows = read_windows(plan, false);
+    struct windows windows = onednn_windows(plan, false);
     bool backward = !plan_find_output(plan, "dst");
     bool is_linear = strstr(attr_text(plan, "algorithm", ""), "linear") != NULL;
     struct node *x = formula_need(plan, backward ? "diff_dst" : "src");
@@ -307,7 +333,7 @@ static void plan_shuffle(struct plan *plan) {
     "diff_src := r * where(given, g, g - mean(g) - xhat * mean(g * xhat))"
 
 static const struct op_row rows[] = {
-    {"reorder", bind_source, "x"},
+    {"reorder", plan_reorder},
     {"sum", plan_sum},
     {"concat", plan_concat},
     {"binary", plan_binary, .ignored = "algorithm"},
@@ -317,9 +343,10 @@ static const struct op_row rows[] = {
     {"inner_product", plan_inner_product, .ignored = "prop_kind"},
     {"convolution deconvolution", plan_convolution, NULL,
      "algorithm=convolution_direct|convolution_auto|deconvolution_direct", "prop_kind"},
-    {"pooling", plan_average_pooling, NULL,
+    {"pooling", onednn_plan_average_pooling, NULL,
      "algorithm=pooling_avg_include_padding|pooling_avg_exclude_padding", "prop_kind"},
-    {"pooling", plan_max_pooling, NULL, "algorithm=pooling_max " FORWARD},
+    {"pooling", onednn_plan_max_pooling, NULL, "algorithm=pooling_max " FORWARD},
+    {"pooling", onednn_plan_max_pooling_backward, NULL, "algorithm=pooling_max " BACKWARD},
     {"resampling", plan_resampling, "resized", FORWARD},
     {"resampling", plan_resampling, "diff_src := resized", BACKWARD},
     {"softmax", frame_axis, "softmax(src) * (src_scales ? 1)",

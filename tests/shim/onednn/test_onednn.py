@@ -30,7 +30,7 @@ DESCRIPTIONS = {
             ]
         },
     ),
-    "matmul": ("matmul", {}),
+    "matmul": ("matmul", {"weights_scales_mask": 2}),
     "batch training": (
         "batch_normalization",
         {"prop_kind": "forward_training", "epsilon": 0.125, "flags": ["use_scale", "use_shift"]},
@@ -58,7 +58,7 @@ DESCRIPTIONS = {
     "reduction": ("reduction", {"algorithm": "reduction_norm_lp_sum", "p": 2, "epsilon": 0.5}),
     "shuffle": ("shuffle", INFERENCE | {"axis": 1, "group_size": 3}),
     "concat": ("concat", {"axis": 1}),
-    "sum": ("sum", {}),
+    "sum": ("sum", {"scales": [0.5, -3]}),
 }
 
 
@@ -97,16 +97,11 @@ def test_both_versions_describe_a_primitive_alike(both_versions):
     for op, (label, _, _) in ops:
         [(name, text)] = query(trace, "SELECT name, attrs FROM ops WHERE id = ?", op)
         attrs = json.loads(text)
-        for only_in_2 in "output_scales_mask", "scales":
-            attrs.pop(only_in_2, None)
+        if "output_scales_mask" in attrs:  # 2.x scales the sums instead
+            attrs["weights_scales_mask"] = attrs.pop("output_scales_mask")
         kind, expected = DESCRIPTIONS[label]
         assert (name, attrs) == (kind, {"fpmath_mode": "strict"} | expected), label
     assert {label for _, (label, _, _) in ops} == set(DESCRIPTIONS)
-
-
-def test_a_sum_has_its_scales_where_the_library_tells_them(both_versions):
-    scales = "SELECT attrs ->> 'scales' FROM ops WHERE name = 'sum' ORDER BY id"
-    assert column(both_versions[0], scales) == ["[0.5,-3.0]", None]
 
 
 @pytest.fixture(scope="module", params=[2, 3])

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import ml_dtypes
@@ -128,6 +129,42 @@ def onednn_products():
         )
 
 
+def onednn_masks():
+    """On square operands, whose shapes do not tell the dim."""
+    q, x, scales = integers(-99, 99, 4, 4).astype("int8"), values(4, 4), uniform(0.5, 2, 4)
+    zeros = integers(-5, 5, 4).astype("int32")
+    given = {"src_scales": scales, "src_scales_mask": 1}
+    shifted = {"src_zero_points": zeros, "src_zero_points_mask": 2}
+    yield from primitive("reorder", (q - zeros) * scales[:, None], src=q, **given, **shifted)
+    yield from primitive("matmul", (q * scales[:, None]) @ q, src=q, weights=q, **given)
+    given = {"src": x, "weights": q, "weights_scales": scales}
+    yield from primitive("matmul", x @ q * scales, **given, weights_scales_mask=2)
+    yield from primitive("matmul", x * scales @ q, **given, weights_scales_mask=1)
+    for groups in [2, 1], [2, 2]:
+        scales = uniform(0.5, 2, 2, 4 // groups[1])
+        given |= {"weights_scales": scales.ravel(), "weights_scales_groups": groups}
+        y = x @ (q * np.kron(scales, np.ones(groups)))
+        yield from primitive("matmul", y, **given, weights_scales_mask=3)
+    data = np.rint(x * 60 + 64).clip(0, 255).astype("uint8")
+    [reorder] = primitive("reorder", data, src=x, rnn_data_scale=60.0, rnn_data_shift=64.0)
+    yield replace(reorder, impl="rnn_data_reorder")
+
+
+def onednn_compensation():
+    w, x, b = 30 * values(6, 4, 3, 2), integers(-99, 99, 2, 4, 5, 4).astype("int8"), values(6)
+    attrs = {"strides": [2, 1], "padding_l": [1, 0], "padding_r": [1, 0], "dilations": [0, 1]}
+    attrs |= {"algorithm": "convolution_direct", "weights_scales": uniform(0.5, 2, 6)}
+    for adjust in 0.5, 1.0:
+        q = np.rint(w * adjust).astype("int8")
+        sums = q.sum((1, 2, 3), "int32", keepdims=True)
+        outputs = {"unread compensation": -128 * sums, "unread zero_point_compensation": -sums}
+        given = {"compensation": True, "scale_adjust": adjust}
+        yield from primitive("reorder", {"dst": q, **outputs}, src=w, **given)
+        weights = q / adjust * attrs["weights_scales"].reshape(6, 1, 1, 1)
+        y = convolve(x.astype("float64"), weights, b, **geometry_of(2) | {"groups": 1})
+        yield from primitive("convolution", y, src=x, weights=q, bias=b, **given, **attrs)
+
+
 def both_ways(name, function, x, saved=None, **attrs):
     up = values(*function(x).shape)
     given = {saved: function(x)} if saved else {}
@@ -151,6 +188,14 @@ def onednn_layers():
         )
     largest = window(x, fill=-np.inf).max(-1)
     yield from primitive("pooling", largest, src=x, algorithm="pooling_max", **attrs, **FORWARD)
+    attrs |= {"algorithm": "pooling_max", "dilations": [0, 1]}
+    spaced = partial(window, dilation=[1, 2], fill=-np.inf)
+    chosen = {"unread workspace": spaced(x).argmax(-1).astype("uint8")}
+    largest = spaced(x).max(-1)
+    yield from primitive("pooling", {"dst": largest, **chosen}, src=x, **attrs, **FORWARD)
+    up = values(*largest.shape)
+    slope = {"diff_src": gradient(lambda x: spaced(x).max(-1), x, up)}
+    yield from primitive("pooling", slope, diff_dst=up, **chosen, **attrs, **BACKWARD)
     for name, kind in {"nearest": "nearest_exact", "linear": "linear"}.items():
         function = partial(resize, sizes=(4, 8), kind=kind)
         yield from both_ways("resampling", function, x, algorithm=f"resampling_{name}")
@@ -196,4 +241,11 @@ def onednn_layers():
         yield from primitive(name, slopes, diff_dst=up, **given, **saved, prop_kind="backward")
 
 
-FAMILIES = [onednn_elementwise, onednn_movements, onednn_products, onednn_layers]
+FAMILIES = [
+    onednn_elementwise,
+    onednn_movements,
+    onednn_products,
+    onednn_masks,
+    onednn_compensation,
+    onednn_layers,
+]

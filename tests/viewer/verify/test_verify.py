@@ -246,11 +246,9 @@ def test_real_primitives_of_both_onednn_versions_pass(tmp_path):
     job = TORCH2, JOBS / "onednn_primitives.py", tmp_path / "digests.json", *ONEDNN_LIBRARIES
     record(trace, *job, flags=["--verify=all"], env=ONE_THREAD)
     report = verify(trace)
-    assert problems(report) == [
-        "sum: only oneDNN 2.3 to 2.7 tell the scales of a sum",
-    ]
+    assert problems(report) == []
     sums = "SELECT verdict FROM checks JOIN ops ON id = op_id WHERE name = 'sum' ORDER BY id"
-    assert column(trace, sums) == ["pass", "unsupported"]
+    assert column(trace, sums) == ["pass", "pass"]
     assert report["passed"] >= 30
 
 
@@ -264,6 +262,10 @@ def test_onednns_approximations_quantisation_and_recurrences_pass(tmp_path):
         env=ONE_THREAD,
     )
     assert_all_pass(tmp_path / "run.db", 100)
+    compensated = """SELECT c.compared > t.bytes FROM ops o JOIN checks c ON c.op_id = o.id
+                     JOIN tensors t ON t.op_id = o.id
+                     WHERE o.name = 'reorder' AND attrs ->> 'compensation'"""
+    assert set(column(tmp_path / "run.db", compensated)) == {1}, "their sums are compared too"
 
 
 def test_a_primitive_is_written_out_with_its_descriptor(tmp_path):

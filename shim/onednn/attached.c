@@ -9,6 +9,16 @@ static void attach(struct shim_op *op, enum direction direction, const char *nam
     (direction == READS ? recorder.input : recorder.output)(op, &operand);
 }
 
+void onednn_attach_in_memory_order(struct shim_op *op, const struct shim_operand *input) {
+    const struct tensor *given = &input->tensor;
+    if (!input->unhashed && !tensor_is_row_major(given) && tensor_is_dense(given)) {
+        int64_t count = tensor_count(given);
+        struct tensor flat = {
+            .data = given->data, .dtype = given->dtype, .ndim = 1, .shape = &count};
+        attach(op, READS, input->name, &flat);
+    }
+}
+
 /* A caller may describe its workspace as mere bytes. */
 static void attach_workspace(const struct primitive *primitive, enum direction direction,
                              struct shim_op *op) {

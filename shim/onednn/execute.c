@@ -69,8 +69,9 @@ int onednn_trace(const void *handle, const void *stream, int count,
     if (!library || !library->call.execute) {
         return ONEDNN_RUNTIME_ERROR;
     }
+    int64_t scalars[ONEDNN_MAX_HOST_SCALARS];
     struct primitive primitive = {
-        .library = library, .arguments = arguments, .argument_count = count};
+        .library = library, .arguments = arguments, .argument_count = count, .scalars = scalars};
     struct shim_op *op = NULL;
     if (library->traceable && recorder.active()) {
         primitive.descriptor = descriptor_of(library, handle);

@@ -62,7 +62,7 @@ struct listing {
     const struct primitive *primitive;
     enum direction direction;
     struct shim_op *op;
-    int count;
+    int count, scalar_count;
 };
 
 static const struct known_argument *find_known(int number) {
@@ -184,6 +184,17 @@ static void list_rows(struct listing *listing, int number, struct shim_operand o
     }
 }
 
+/* A capture reads it only once all inputs are listed. */
+static void keep_scalar(struct listing *listing, struct onednn_tensor *tensor) {
+    if (listing->scalar_count == ONEDNN_MAX_HOST_SCALARS) {
+        tensor->operand.unhashed = "one of too many host scalars of a oneDNN primitive";
+        return;
+    }
+    int64_t *kept = &listing->primitive->scalars[listing->scalar_count++];
+    *kept = tensor->scalar;
+    tensor->operand.tensor.data = kept;
+}
+
 static void list_argument(struct listing *listing, const struct onednn_argument *argument) {
     const struct primitive *primitive = listing->primitive;
     int number = argument->number;
@@ -201,10 +212,16 @@ static void list_argument(struct listing *listing, const struct onednn_argument 
         }
         return;
     }
+    if (tensor.operand.tensor.data == &tensor.scalar) {
+        keep_scalar(listing, &tensor);
+    }
     char name[64];
     tensor.operand.index = name_argument(primitive, number, name, sizeof name);
     tensor.operand.name = name;
     list(listing, &tensor.operand);
+    if (strstr(name, "_scales") || strstr(name, "_zero_points")) {
+        onednn_attach_in_memory_order(listing->op, &tensor.operand);
+    }
 }
 
 /* 2.x may fix scales and zero points when a primitive is created, where 3.x takes tensors. */
@@ -262,7 +279,7 @@ static const struct onednn_argument *argument_after(const struct primitive *prim
 
 int primitive_list_operands(const struct primitive *primitive, enum direction direction,
                             struct shim_op *op) {
-    struct listing listing = {primitive, direction, op, 0};
+    struct listing listing = {.primitive = primitive, .direction = direction, .op = op};
     for (const struct onednn_argument *argument = argument_after(primitive, 0); argument;
          argument = argument_after(primitive, argument->number)) {
         list_argument(&listing, argument);

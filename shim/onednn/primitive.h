@@ -7,6 +7,8 @@
 #include "shim/onednn/copies.h"
 #include "shim/support/json.h"
 
+enum { ONEDNN_MAX_HOST_SCALARS = 16 };
+
 struct primitive {
     const struct onednn *library;
     const void *descriptor;
@@ -19,6 +21,7 @@ struct primitive {
     unsigned flags;
     const struct onednn_argument *arguments;
     int argument_count;
+    int64_t *scalars; /* room for the values of its host scalars */
 };
 
 /* A memory object as a tensor, with what the tensor points to. */
@@ -59,6 +62,8 @@ bool onednn_read_memory_as(const struct onednn *library, const void *memory, con
 /* attached.c: gives the recorder what a check needs beside the inputs, or the outputs. */
 void primitive_attach(const struct primitive *primitive, enum direction direction,
                       struct shim_op *op);
+/* For an input whose strides kernels ignore, as those of scales. */
+void onednn_attach_in_memory_order(struct shim_op *op, const struct shim_operand *input);
 
 /* operands.c: gives the recorder every input or every output. Returns how many. */
 int primitive_list_operands(const struct primitive *primitive, enum direction direction,

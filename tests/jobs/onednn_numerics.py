@@ -1,7 +1,7 @@
 """Primitives of each named oneDNN whose results are approximate: onednn_numerics.py LIBRARY..."""
 
 import sys
-from ctypes import c_int64, c_void_p
+from ctypes import byref, c_float, c_int64, c_void_p
 from itertools import product
 
 import numpy as np
@@ -238,8 +238,21 @@ def masks(dnnl):
     dnnl.call("primitive_attr_set_fpmath_mode_v2", attributes, 0, 1)
     dnnl.call("primitive_attr_set_scales", attributes, WEIGHTS, 3, 2, dims(32, 1), TYPES["float32"])
     dnnl.call("primitive_attr_set_zero_points", attributes, WEIGHTS, 2, 0, dims(), TYPES["int8"])
-    given = {SRC: x, WEIGHTS: w, DST: y, 4096 | WEIGHTS: normal(2, 64), 8192 | WEIGHTS: signed(64)}
+    given = {
+        SRC: x,
+        WEIGHTS: w,
+        DST: y,
+        4096 | WEIGHTS: normal(2, 64).T,
+        8192 | WEIGHTS: signed(64),
+    }
     execute(dnnl, dnnl.describe("matmul", x, w, None, y, attributes=attributes), given)
+    scale, attributes = c_float(0.75), dnnl.make("primitive_attr_create")
+    dnnl.call("primitive_attr_set_scales_v2", attributes, SRC, 0, 0, dims(), TYPES["float32"], 1)
+    layout = dnnl.make("memory_desc_create_host_scalar", TYPES["float32"])
+    x = signed(3, 64)
+    given = {number: dnnl.memory(each) for number, each in {SRC: x, WEIGHTS: w, DST: y}.items()}
+    given[4096 | SRC] = dnnl.make("memory_create_host_scalar", layout, byref(scale))
+    assert dnnl.execute(dnnl.describe("matmul", x, w, None, y, attributes=attributes), given) == 0
 
 
 CASES = (

@@ -38,8 +38,15 @@ static struct node *ungrouped(struct plan *plan, struct node *values, int dim, i
     return node_remap(plan, values, dim, links, NULL, false);
 }
 
-struct node *onednn_quantisation(struct plan *plan, const char *name, const struct node *x) {
+/* Kernels ignore the strides of scales. Where that matters, the capture also has their memory. */
+static struct node *in_memory_order(struct plan *plan, const char *name) {
     struct node *values = formula_lookup(plan, name);
+    const struct tensor *memory = plan_find_input(plan, plan_text(plan, UNREAD_PREFIX "%s", name));
+    return memory ? node_from_tensor(plan, name, memory) : values;
+}
+
+struct node *onednn_quantisation(struct plan *plan, const char *name, const struct node *x) {
+    struct node *values = in_memory_order(plan, name);
     int64_t mask = read_mask(plan, name);
     struct shape groups = ops_attr_shape(plan, plan_text(plan, "%s_groups", name));
     if (!values || shape_count(values->shape) == 1) {

@@ -40,13 +40,18 @@ static struct node *transform_rows(struct plan *plan, struct node *x, int sign) 
     return node_reshape(plan, node_transpose(plan, transform_rows(plan, x, sign), 1, 2), shape);
 }
 
+struct node *fourier_with_mirror_images(struct plan *plan, struct node *x, int64_t dim,
+                                        int64_t size) {
+    return EVALUATE(plan, "where((b == 0) + (2 * b == c), a, a + a)", x,
+                    node_indices_along(plan, x->shape, dim), node_integer(plan, (double)size));
+}
+
 /* Each frequency also stands for its mirror image, which doubles the real part of its term. */
 static struct node *from_half(struct plan *plan, struct node *x, int64_t dim, int64_t size) {
     int64_t given = node_size_along(plan, x, dim);
     int64_t used = given < size / 2 + 1 ? given : size / 2 + 1;
     x = node_remap(plan, x, dim, ops_shifted_links(plan, used, size, 0, BORDER_NONE), NULL, false);
-    return EVALUATE(plan, "where((b == 0) + (2 * b == c), a, a + a)", x,
-                    node_indices_along(plan, x->shape, dim), node_integer(plan, (double)size));
+    return fourier_with_mirror_images(plan, x, dim, size);
 }
 
 /* A fast transform has log2(n) rounds, and in each a term meets a rounded root, a complex product

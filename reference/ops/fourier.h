@@ -13,5 +13,8 @@ struct fourier {
 };
 
 struct node *fourier_transform(struct plan *plan, struct node *x, struct fourier fourier);
+/* Doubles each frequency along `dim` that is not its own mirror image among `size`. */
+struct node *fourier_with_mirror_images(struct plan *plan, struct node *x, int64_t dim,
+                                        int64_t size);
 
 #endif

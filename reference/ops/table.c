@@ -91,13 +91,17 @@ static bool has_empty_input(const struct call *call) {
     return false;
 }
 
-/* The formula of the first of PyTorch's rows for this op. */
-static const char *borrowed_formula(struct plan *plan, const char *name) {
-    for (const struct op_group *const *group = torch_op_layer.groups; *group; group++) {
+static struct node *evaluate_row(struct plan *plan, const struct op_row *row) {
+    struct node *value = row->formula ? formula_evaluate(plan, row->formula) : NULL;
+    return row->like ? op_table_evaluate(plan, LAYER_TORCH, row->like) : value;
+}
+
+struct node *op_table_evaluate(struct plan *plan, enum layer layer, const char *name) {
+    for (const struct op_group *const *group = op_table_layer(layer)->groups; *group; group++) {
         for (const struct op_row *row = (*group)->rows; row < (*group)->rows + (*group)->count;
              row++) {
-            if (row->formula && has_word(row->names, name, ' ')) {
-                return row->formula;
+            if ((row->formula || row->like) && has_word(row->names, name, ' ')) {
+                return evaluate_row(plan, row);
             }
         }
     }
@@ -111,10 +115,7 @@ static void plan_values(struct plan *plan, const struct op_group *group, const s
     if (row->prepare) {
         row->prepare(plan);
     }
-    struct node *value = row->formula ? formula_evaluate(plan, row->formula) : NULL;
-    if (row->like) {
-        value = formula_evaluate(plan, borrowed_formula(plan, row->like));
-    }
+    struct node *value = evaluate_row(plan, row);
     if (value && group->finish) {
         group->finish(plan, value);
     } else if (value) {

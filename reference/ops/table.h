@@ -56,6 +56,9 @@ extern const struct op_layer *const op_table_layers[];
 /* NULL for a layer that has no rows. */
 const struct op_layer *op_table_layer(enum layer layer);
 
+/* The formula of the layer's first row for this op that has one, on the names bound so far. */
+struct node *op_table_evaluate(struct plan *plan, enum layer layer, const char *name);
+
 /* Plans the call, at the current index if it is an op on lists, or ends it as unsupported. */
 void op_table_plan(struct plan *plan);
 

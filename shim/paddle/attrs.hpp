@@ -62,7 +62,8 @@ class Attrs : AttrWriter {
         return json.object(shim->json, [&] {
             for (size_t i = 0; i < words.size(); i++) {
                 Type type = parameters[i].type;
-                if (!is_input(type) && !is_filled(type) && type != Type::ignored) {
+                if (!is_input(type) && !is_filled(type) && type != Type::ignored &&
+                    type != Type::scalars) {
                     json.key(parameters[i].name.c_str());
                     write_argument(type, words[i]);
                 }

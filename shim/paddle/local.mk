@@ -2,6 +2,7 @@ SHIM_FILES += shim/paddle/attach.c shim/paddle/attach.h
 
 nobase_dist_adapter_DATA += \
 	shim/paddle/adapter.cpp \
+	shim/paddle/attached.hpp \
 	shim/paddle/attrs.hpp \
 	shim/paddle/build.sh \
 	shim/paddle/entry.h \

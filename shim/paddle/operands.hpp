@@ -95,6 +95,7 @@ class Operand : public shim_operand {
   public:
     /* False for a tensor that has no memory: a placeholder, or a gradient that nobody needs. */
     bool exists = true;
+    bool is_in_onednn_layout = false;
 
     Operand(const phi::TensorBase &impl, const std::string &operand_name, int list_index)
         : shim_operand() {
@@ -238,6 +239,7 @@ class Operand : public shim_operand {
 
     void describe_dense(const phi::DenseTensor &dense) {
         holder = &dense.Holder();
+        is_in_onednn_layout = dense.layout() == phi::DataLayout::ONEDNN;
         exists = *holder && dense.numel() >= 0 && ((*holder)->ptr() || dense.numel() == 0);
         if (exists) {
             unhashed = describe_values(dense, tensor);

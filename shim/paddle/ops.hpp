@@ -6,6 +6,8 @@
 #include "shim/paddle/scopes.hpp"
 #include "shim/paddle/traced_op.hpp"
 
+#include <forward_list>
+
 namespace opsum {
 
 /* Each parameter's word, from the registers and then from the stack. */
@@ -99,6 +101,12 @@ class Execution : TracedOp {
         for_each_input([&](const Parameter &parameter, const phi::TensorBase &impl,
                            const paddle::Tensor *,
                            int index) { list_input(parameter, impl, index); });
+        for (size_t i = 0; i < words.size(); i++) {
+            if (op.parameters[i].type == Type::scalars && shim->hashes(traced)) {
+                scalars.emplace_front().attach_to(traced, op.parameters[i].name,
+                                                  *(const std::vector<phi::Scalar> *)words[i]);
+            }
+        }
     }
 
     /* libstdc++ lays a tuple out from its last member to its first. */
@@ -170,6 +178,7 @@ class Execution : TracedOp {
 
     const Frame &frame;
     std::vector<uint64_t> words;
+    std::forward_list<AttachedScalars> scalars;
     std::string call_name;
 };
 

@@ -32,6 +32,7 @@ enum class Type {
     longs,
     floats,
     doubles,
+    scalars, /* not among the attrs */
     ignored,
     /* Passed as values. */
     boolean,
@@ -101,6 +102,7 @@ inline Type type_from_text(std::string_view text) {
         {"optional<vector<Tensor,", Type::optional_tensors},
         {"basic_string<char,", Type::text},
         {"ScalarBase<Tensor>", Type::scalar},
+        {"vector<ScalarBase<phi::DenseTensor>,", Type::scalars},
         {"IntArrayBase<Tensor>", Type::int_array},
         {"vector<int,", Type::ints},
         {"vector<long,", Type::longs},

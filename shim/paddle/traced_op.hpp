@@ -2,6 +2,7 @@
 #ifndef OPSUM_SHIM_PADDLE_TRACED_OP_HPP
 #define OPSUM_SHIM_PADDLE_TRACED_OP_HPP
 
+#include "shim/paddle/attached.hpp"
 #include "shim/paddle/traits.hpp"
 
 namespace opsum {
@@ -11,6 +12,9 @@ class TracedOp {
     explicit TracedOp(const Op &op_) : op(op_) {}
 
     void list_input(const Parameter &parameter, const phi::TensorBase &impl, int index) {
+        if (op.addresses_memory && parameter.name == "x") {
+            attach_strides(traced, impl, parameter.name);
+        }
         if (!parameter.values_read) {
             shim_operand form = Operand::unread(impl, parameter.name, index);
             shim->input(traced, &form);
@@ -22,6 +26,7 @@ class TracedOp {
         if (operand.exists && !(op.waits && is_on_gpu)) {
             input_storages.push_back(operand.storage.key);
             shim->input(traced, operand.offered());
+            attach_parts(shim->input, traced, operand);
         }
     }
 
@@ -53,10 +58,17 @@ class TracedOp {
             operand.flags |= OPERAND_PENDING;
         }
         shim->output(traced, operand.offered());
+        attach_parts(shim->output, traced, operand);
+        ran_on_onednn = ran_on_onednn || operand.is_in_onednn_layout;
         return true;
     }
 
-    void finish(bool failed) { shim->end(traced, failed ? OP_FAILED : learnt_traits); }
+    void finish(bool failed) {
+        if (op.saves_variance && is_training && !failed) {
+            attach_vector(shim->output, traced, "ran_on_onednn", &ran_on_onednn, DTYPE_BOOL, 1);
+        }
+        shim->end(traced, failed ? OP_FAILED : learnt_traits);
+    }
 
     bool shares_an_input(const Operand &operand) const {
         return std::count(input_storages.begin(), input_storages.end(), operand.storage.key) > 0;
@@ -86,6 +98,7 @@ class TracedOp {
     std::vector<const void *> input_storages;
     uint32_t learnt_traits = 0;
     bool reads_gpu = false;
+    bool ran_on_onednn = false; /* only such a kernel gives a result that layout */
 };
 
 } // namespace opsum

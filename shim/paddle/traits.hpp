@@ -49,6 +49,15 @@ constexpr std::string_view workspaces =
 constexpr std::string_view training_outputs =
     " batch_norm.saved_mean batch_norm.saved_variance dropout.mask ";
 
+/* Their attrs are offsets in the memory of `x`. */
+constexpr std::string_view addressing_ops =
+    " index_elementwise_get index_elementwise_get_grad index_elementwise_put"
+    " index_elementwise_put_grad index_elementwise_put_with_tensor"
+    " index_elementwise_put_with_tensor_grad ";
+
+/* Their oneDNN kernels save the variance, and the others its inverse root. */
+constexpr std::string_view variance_saving_ops = " batch_norm batch_norm_grad ";
+
 inline bool listed(std::string_view list, std::string_view name) {
     return list.find(" " + std::string(name) + " ") != list.npos;
 }
@@ -56,7 +65,7 @@ inline bool listed(std::string_view list, std::string_view name) {
 struct Op : Signature {
     std::string stem; /* without the '_' of an op that works in place */
     uint32_t traits = 0;
-    bool scatters, uses_other_stream, waits;
+    bool scatters, uses_other_stream, waits, addresses_memory, saves_variance;
 
     explicit Op(const char *symbol) : Op(Signature(symbol)) {}
 
@@ -77,6 +86,8 @@ struct Op : Signature {
         scatters = stem != name && listed(scattering_ops, stem);
         uses_other_stream = listed(other_stream_ops, stem);
         waits = listed(waiting_ops, stem);
+        addresses_memory = listed(addressing_ops, stem);
+        saves_variance = listed(variance_saving_ops, stem);
         for (Parameter &parameter : parameters) {
             if (listed(unread_inputs, stem + "." + parameter.name) ||
                 listed(workspaces, parameter.name)) {

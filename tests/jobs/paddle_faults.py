@@ -35,3 +35,22 @@ x = paddle.create_parameter([2], "float32", default_initializer=paddle.nn.initia
 x.sum().backward()
 paddle.optimizer.Momentum(1.0, parameters=[x], rescale_grad=0.5).step()
 confirm(x, [-0.5, -0.5])
+
+x = paddle.zeros([3, 3]).T
+x[paddle.to_tensor([0, 1])] = 1
+confirm(x, [[1, 1, 1], [1, 1, 1], [0, 0, 0]])
+
+x, value = paddle.zeros([3], "float64"), paddle.to_tensor([1, 1], "float64", stop_gradient=False)
+x[paddle.to_tensor([2, 0])] = value
+x.sum().backward()
+confirm(value.grad, [1, 1])
+
+x, value = paddle.zeros([2, 3]), leaf(np.ones((2, 1, 1)))
+x[:, None, 1:] = value
+x.sum().backward()
+confirm(value.grad, np.full((2, 1, 1), 2))
+
+sums = paddle.sparse.sum(paddle.ones([2, 3, 4]).to_sparse_csr(), -1)
+assert len(sums.crows()) != sums.shape[0] + 1
+
+confirm(paddle.erfinv(paddle.to_tensor([1e-6])) * 1e6, [np.pi**0.5 / 2])

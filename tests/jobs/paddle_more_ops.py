@@ -2,6 +2,7 @@
 the reference's oracle. Paddle computes many factors in float32, so the arguments make those exact.
 """
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -35,9 +36,10 @@ def whole(*items):
 
 
 def elementwise(v):
-    names = "tan asin acos atan sinh cosh asinh atanh expm1 log1p erfinv i0 i0e i1 i1e"
+    names = "tan asin acos atan sinh cosh asinh atanh expm1 log1p i0 i0e i1 i1e"
     for name in names.split():
         yield getattr(paddle, name)(v.between(-0.9, 0.9, 9))
+    yield paddle.erfinv(v.between(0.1, 0.9, 9))  # Near 0 it has a known fault.
     names = "acosh log2 log10 lgamma digamma"
     for name in names.split():
         yield getattr(paddle, name)(v.between(1.1, 5, 9))
@@ -81,6 +83,8 @@ def reductions(v):
         yield getattr(paddle, name)(v.ties(3, 4, 5), [0, 2]), getattr(paddle, name)(v(3, 4))
     yield v(3, 4).prod(1), (v(3, 4) > 1).any(0), (v(3, 4) > -1).all(1), v(3, 4).cumprod(1)
     yield v(3, 4).cumsum(0), v(3, 4).cumsum(), v(3, 4).logcumsumexp(1)
+    yield v.ties(6, 5).cumprod(1), v(2, 3).logcumsumexp() * v.fixed(6)
+    yield paddle._C_ops.cumprod(v.ties(5, 6), 0, False, True)
     for p in 1, 2, 4, np.inf:
         yield paddle.linalg.vector_norm(v(3, 4), p, 1), paddle.dist(v(3, 4), v(3, 4), p)
     yield paddle.linalg.norm(v(3, 4, 2), "fro", [0, 1]), paddle._C_ops.squared_l2_norm(v(3, 4))
@@ -93,7 +97,7 @@ def reductions(v):
 def creation(v):
     yield paddle.arange(1, 4, 0.5, v.dtype), paddle.linspace(-1, 2, 5, v.dtype), paddle.arange(5)
     yield paddle.eye(3, 4, v.dtype), v(2, 3, 4).tril(1), v(4, 3).triu(-1), F.one_hot(whole(2, 0), 3)
-    yield v.fixed(3).fill_(0.5), paddle.assign(np.array([1.5, 2], "float32")), v(2, 3).numel()
+    yield v.fixed(3).fill_(0.5), paddle.assign(np.array([1.5, 2], v.dtype)), v(2, 3).numel()
 
 
 def copies(v):
@@ -140,11 +144,70 @@ def indexing(v):
         yield F.pad(v(1, 2, 3, 4), [1, 2, 0, 1], mode, 0.5)
     yield F.pixel_shuffle(v(1, 8, 2, 3), 2), F.pixel_unshuffle(v(1, 2, 4, 2), 2)
     yield F.channel_shuffle(v(1, 6, 2, 2), 3), F.unfold(v(1, 2, 5, 4), [2, 3], 1, [1, 0], [2, 1])
-    yield F.fold(v(1, 8, 6), [3, 4], 2), v(3, 4)[rows], v(3, 4)[:, rows]
-    x = v(3, 4) * 1
-    x[1:, ::2] = v(2, 2)
-    x[0] = 0.5
-    yield x
+    yield F.fold(v(1, 8, 6), [3, 4], 2)
+
+
+def subscripts(v):
+    rows, s = whole(2, -3), np.s_
+    x = partial(v.between, -2, 2)  # Never a view, which Paddle indexes wrongly with a tensor.
+    for key in rows, s[:, rows], s[rows, :, rows], s[1:, rows, ::2], s[rows[:, None], rows]:
+        yield x(3, 4, 5)[key], written(x(3, 4, 5), key, 0.5)
+    yield x(3, 4)[whole(2, 0, 2)], x(3, 4)[whole(1, 0, 1) > 0], x(4, 3)[1:][1:, rows]
+    value = v if v.dtype == "float32" else v.fixed  # In float64 its gradient is a known fault.
+    yield written(x(3, 4), rows, value(2, 4)), written(x(3, 4, 5), s[1:, rows], value(5))
+    for key in 0, -1, s[::-1, None, 1], s[2:0:-2, -9:9]:
+        yield v(3, 4)[key], written(v(3, 4), key, 0.1)
+    yield written(v(3, 4), s[1:, ::2], v(2, 2)), written(v(3, 4), s[:, None, 1:], v.fixed(3, 1, 1))
+    yield written(whole(1, 2, 3), s[1:], 7), written(paddle.complex(v(3), v(3)).detach(), 1, 2 - 1j)
+
+
+def written(x, key, value):
+    x = x.clone()
+    x[key] = value
+    return x
+
+
+def sparse(v):
+    def coo(low=-0.9, high=0.9, shape=(4, 6), dims=2):
+        kept = random.permuted(np.indices(shape[:dims]).sum(0) % 2)
+        kept = paddle.to_tensor(kept.reshape(kept.shape + (1,) * (len(shape) - dims)), v.dtype)
+        return (v.between(low, high, *shape) * kept).to_sparse_coo(dims)
+
+    def csr(*shape):
+        return ops.sparse_to_sparse_csr(coo(shape=shape, dims=len(shape)).detach())
+
+    S, ops = paddle.sparse, paddle._C_ops
+    names = "abs asin asinh atan atanh expm1 log1p relu sin sinh square tan tanh"
+    results = [getattr(ops, f"sparse_{name}")(coo()) for name in names.split()]
+    results += S.sqrt(coo(0.1, 3)), S.pow(coo(), 2), S.neg(coo())
+    results += (
+        ops.sparse_relu6(coo(-3, 9)),
+        ops.sparse_leaky_relu(coo(), 0.25),
+        S.divide(coo(), 4.0),
+    )
+    results += S.cast(coo(), "int32", "float64"), S.mask_as(v(4, 6), coo().detach())
+    results += S.transpose(coo(shape=(2, 3, 4), dims=3), [2, 0, 1]), S.reshape(coo(), [2, -1])
+    results += S.slice(coo(), [1], [1], [-1]), S.sum(coo(), 1), S.sum(coo(), 0, keepdim=True)
+    results += S.nn.functional.softmax(coo()), S.sin(coo(shape=(4, 2, 3), dims=1))
+    for function in S.add, S.subtract, S.multiply, S.divide:
+        x = coo()
+        results.append(function(x, S.mask_as(v(4, 6), x.detach())))
+        yield function(csr(4, 6), csr(4, 6)).values(), function(x.detach(), coo().detach()).values()
+    yield [result.to_dense() for result in results], coo().values()
+    yield S.sum(coo().detach()).to_dense(), S.sum(csr(4, 6)).to_dense()
+    repeated = S.sparse_coo_tensor([[2, 0, 2], [1, 3, 1]], v.fixed(3), [3, 4])
+    yield (
+        S.coalesce(repeated).to_dense(),
+        S.isnan(coo()).values(),
+        csr(4, 6).to_sparse_coo(2).values(),
+    )
+    for x in csr(4, 6), csr(2, 3, 4):
+        yield x.to_dense(), S.tanh(x).values(), S.nn.functional.softmax(x).values()
+        yield (
+            S.sum(x, -1, keepdim=True).values(),
+            S.reshape(x, [6, 4]).values(),
+            S.slice(x, [-1], [1], [3]).values(),
+        )
 
 
 def layers(v):
@@ -181,6 +244,11 @@ def layers(v):
         paddle.fft.fft(paddle.complex(v(2, 6), v(2, 6))),
         paddle.fft.irfft(paddle.fft.rfft2(v(3, 6))),
     )
+    for norm in "ortho", "forward":
+        z = paddle.complex(v(3, 4), v(3, 4))
+        yield paddle.fft.ifft2(z, norm=norm), paddle.fft.fft(v(2, 5), norm=norm)
+        yield paddle.fft.ihfft(v(7), norm=norm), paddle.fft.hfft(z, 7, norm=norm)
+        yield paddle.fft.irfft2(z, norm=norm)
 
 
 def losses(v):
@@ -249,6 +317,8 @@ FAMILIES = (
     creation,
     copies,
     indexing,
+    subscripts,
+    sparse,
     layers,
     losses,
     optimizers,

@@ -45,6 +45,10 @@ def may_be_another(call, output):
     """Whether a change to this output may leave it right."""
     if output in WORKSPACES.get(name_in_table(call), "").split():
         return True
+    if f"unread {output}.values" in call.outputs:  # Only its parts hold values.
+        return True
+    if output.startswith("unread ") and call.outputs[output].dtype.kind == "i":
+        return call.outputs[f"{output.split('.')[0]}.values"].flat[-1] == 0  # A zero may move.
     first = next(iter(call.inputs.values()), np.zeros(0))
     has_ties = np.unique(first).size < first.size
     return output == "indices" and has_ties and name_in_table(call) != "unique"
@@ -129,6 +133,11 @@ def test_no_spoilt_call_crashes_the_reference(passing_calls, tmp_path):
                 "sigmoid_cross_entropy_with_logits_grad",
                 "silu_grad",
                 "momentum_",
+                "index_elementwise_put_",
+                "index_elementwise_put_with_tensor_grad",
+                "set_value_with_tensor_grad",
+                "sparse::sum",
+                "erfinv",
             ],
         ),
     ],

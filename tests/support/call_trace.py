@@ -90,6 +90,7 @@ def read_calls(trace):
             sides = {}, {}
             for is_output, operand, dtype, shape, size, data in file.execute(operands, (op,)):
                 is_spare = operand.startswith(("unread ", "noise")) or "_ctc_loss" in name
+                is_spare |= name.startswith("sparse::")  # Its parts follow.
                 if dtype not in np.sctypeDict or (size is None and not is_spare):
                     break
                 array = np.frombuffer(data, dtype) if data else np.zeros(json.loads(shape), dtype)

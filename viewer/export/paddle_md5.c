@@ -129,11 +129,15 @@ static void write_op(const struct export *export, struct store *store, int64_t o
     struct capture *capture = capture_read(store, op);
     if (capture && capture->call.layer == LAYER_PADDLE && capture->call.impl) {
         json_t *forms = json_all_rows(store, export_query_op(store, "output strides", op));
+        size_t position = 0; /* as in the trace */
         for (int64_t i = 0; i < capture->call.output_count; i++) {
             const struct operand *output = &capture->call.outputs[i];
+            if (op_input_is_unread(output)) {
+                continue;
+            }
+            json_t *form = json_array_get(forms, position++);
             if (output->tensor.data && output->name) {
-                write_line(export, capture->call.impl, output,
-                           member(json_array_get(forms, (size_t)i), "strides"), counts);
+                write_line(export, capture->call.impl, output, member(form, "strides"), counts);
             }
         }
         json_decref(forms);

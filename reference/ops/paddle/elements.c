@@ -5,6 +5,15 @@ static void require_whole_scalars(struct plan *plan) {
     ops_require_whole_attrs(plan, "out", NAMES("scale", "bias", "y"));
 }
 
+/* A kernel for integers converts the scalars, and then computes exactly. */
+static void bind_scale(struct plan *plan) {
+    require_whole_scalars(plan);
+    if (!plan_dtype_is_inexact(plan_need_output(plan, "out")->dtype)) {
+        formula_bind(plan, "scale", node_integer(plan, attr_number(plan, "scale", 1)));
+        formula_bind(plan, "bias", node_integer(plan, attr_number(plan, "bias", 0)));
+    }
+}
+
 static void plan_add_n(struct plan *plan) {
     struct node *terms = ops_join_inputs(plan, "inputs", 0, true);
     struct node *sums = node_reduce(plan, terms, terms->shape, 1U << 0, REDUCE_SUM);
@@ -22,9 +31,8 @@ static const struct op_row element_rows[] = {
     {"maximum", NULL, "max(x, y)"},
     {"minimum", NULL, "min(x, y)"},
     {"elementwise_pow", NULL, "pow(x, y)"},
-    {"scale", require_whole_scalars, "narrow(scale) * x + narrow(bias)", "bias_after_scale=true"},
-    {"scale", require_whole_scalars, "narrow(scale) * (x + narrow(bias))",
-     "bias_after_scale=false"},
+    {"scale", bind_scale, "narrow(scale) * x + narrow(bias)", "bias_after_scale=true"},
+    {"scale", bind_scale, "narrow(scale) * (x + narrow(bias))", "bias_after_scale=false"},
     {"pow", require_whole_scalars, "pow(x, exact(y))"},
     {"pow_grad", NULL, "out_grad * y * pow(x, exact(y - 1))", .forms = GRADIENT_FORM},
     {"square", NULL, "x * x"},

@@ -50,19 +50,20 @@ static struct shape listed(struct plan *plan) {
     return plan_find_attr(plan, "shape") ? ops_attr_shape(plan, "shape") : UNKNOWN_SHAPE;
 }
 
-/* A 0 copies the input's size, unless the input is empty. */
-static struct shape reshaped(struct plan *plan) {
-    struct shape own = forms_input_shape(plan, "x");
+/* A 0 copies the input's size. */
+struct shape paddle_reshaped(struct plan *plan, struct shape own) {
     struct shape shape = ops_attr_shape(plan, "shape");
-    if (shape_count(own) == 0) {
-        return UNKNOWN_SHAPE;
-    }
     for (int dim = 0; dim < shape.ndim && dim < own.ndim; dim++) {
         if (shape.sizes[dim] == 0) {
             shape.sizes[dim] = own.sizes[dim];
         }
     }
     return shape_fill_in(plan, shape, shape_count(own));
+}
+
+static struct shape reshaped(struct plan *plan) {
+    struct shape own = forms_input_shape(plan, "x");
+    return shape_count(own) == 0 ? UNKNOWN_SHAPE : paddle_reshaped(plan, own);
 }
 
 static struct shape flattened(struct plan *plan) {
@@ -98,7 +99,7 @@ static struct shape sliced(struct plan *plan) {
     struct shape shape = forms_input_shape(plan, "input|x");
     for (int64_t i = 0; i < attr_length(plan, "axes"); i++) {
         int64_t *size = forms_size_along(plan, &shape, attr_item(plan, "axes", i, 0));
-        *size = paddle_slice_links(plan, i, *size).outputs;
+        *size = paddle_slice(plan, i, *size).count;
     }
     bool drops_dims = attr_length(plan, "decrease_axis") > 0;
     unsigned dropped = drops_dims ? ops_attr_dims(plan, "decrease_axis", shape.ndim) : 0;
@@ -164,24 +165,9 @@ static struct shape product(struct plan *plan) {
     return shape;
 }
 
-static int64_t both_paddings(struct plan *plan, int i, int dims) {
-    if (strcmp(attr_text(plan, "padding_algorithm", ""), "VALID") == 0) {
-        return 0;
-    }
-    bool has_both_ends = attr_length(plan, "paddings") > dims;
-    return forms_attr_size(plan, "paddings", has_both_ends ? 2 * i : i, 0) +
-           forms_attr_size(plan, "paddings", has_both_ends ? 2 * i + 1 : i, 0);
-}
-
-static int64_t convolved_size(struct plan *plan, int64_t size, int64_t kernel, int i, int dims) {
-    const char *algorithm = attr_text(plan, "padding_algorithm", "EXPLICIT");
-    int64_t stride = forms_attr_size(plan, "strides", i, 1);
-    if (strcmp(algorithm, "SAME") == 0) {
-        return forms_window_count(plan, size, 1, stride, false);
-    }
-    size += both_paddings(plan, i, dims);
-    int64_t span = forms_attr_size(plan, "dilations", i, 1) * (kernel - 1) + 1;
-    return forms_window_count(plan, size, span, stride, false);
+/* How many inputs a window covers, less the padding at both ends. */
+static int64_t unpadded_span(struct window_axis axis) {
+    return axis.dilation * (axis.kernel - 1) + 1 - axis.before - axis.after;
 }
 
 static struct shape convolved(struct plan *plan) {
@@ -197,7 +183,9 @@ static struct shape convolved(struct plan *plan) {
     int dims = shape.ndim - 2;
     for (int i = 0; i < dims; i++) {
         int64_t *size = &shape.sizes[(has_channels_last ? 1 : 2) + i];
-        *size = convolved_size(plan, *size, filter.sizes[2 + i], i, dims);
+        struct window_axis axis =
+            paddle_convolution_axis(plan, *size, filter.sizes[2 + i], i, dims);
+        *size = forms_window_count(plan, *size, unpadded_span(axis), axis.stride, false);
     }
     *forms_size_along(plan, &shape, has_channels_last ? -1 : 1) = filter.sizes[0];
     return shape;
@@ -229,9 +217,9 @@ static struct shape deconvolved(struct plan *plan) {
     int dims = shape.ndim - 2;
     for (int i = 0; i < dims; i++) {
         int64_t *size = &shape.sizes[(has_channels_last ? 1 : 2) + i];
-        *size = (*size - 1) * forms_attr_size(plan, "strides", i, 1) -
-                both_paddings(plan, i, dims) +
-                forms_attr_size(plan, "dilations", i, 1) * (filter.sizes[2 + i] - 1) + 1 +
+        struct window_axis axis =
+            paddle_convolution_axis(plan, *size, filter.sizes[2 + i], i, dims);
+        *size = (*size - 1) * axis.stride + unpadded_span(axis) +
                 forms_attr_size(plan, "output_padding", i, 0);
         *size = attr_item(plan, "output_size", i, *size);
     }
@@ -266,7 +254,7 @@ static struct shape one_class(struct plan *plan) {
 }
 
 static struct shape losses(struct plan *plan) {
-    bool is_reduced = strcmp(attr_text(plan, "reduction", ""), "none") != 0;
+    bool is_reduced = !paddle_has_text(plan, "reduction", "none");
     return is_reduced ? (struct shape){0} : forms_input_shape(plan, "x");
 }
 

@@ -3,10 +3,6 @@
 #include "reference/ops/places.h"
 #include "reference/ops/sampling.h"
 
-static bool has_text(struct plan *plan, const char *name, const char *text) {
-    return strcmp(attr_text(plan, name, ""), text) == 0;
-}
-
 /* Pooling. */
 
 static struct window_axis pooling_axis(struct plan *plan, int64_t inputs, int i, int dims) {
@@ -14,9 +10,9 @@ static struct window_axis pooling_axis(struct plan *plan, int64_t inputs, int i,
                                .kernel = forms_attr_size(plan, "kernel_size", i, 1),
                                .stride = forms_attr_size(plan, "strides", i, 1),
                                .dilation = 1};
-    bool has_both_ends = attr_length(plan, "paddings") > dims;
     bool ceils = attr_integer(plan, "ceil_mode", 0);
-    bool is_same = has_text(plan, "padding_algorithm", "SAME");
+    plan_ignore(plan, "paddings");
+    plan_ignore(plan, "padding_algorithm");
     axis.adaptive = attr_need_integer(plan, "adaptive");
     if (attr_need_integer(plan, "global_pooling")) {
         return (struct window_axis){
@@ -26,16 +22,7 @@ static struct window_axis pooling_axis(struct plan *plan, int64_t inputs, int i,
         axis.outputs = axis.kernel;
         return axis;
     }
-    if (is_same) {
-        int64_t missing =
-            (forms_window_count(plan, inputs, 1, axis.stride, false) - 1) * axis.stride +
-            axis.kernel - inputs;
-        axis.before = missing > 0 ? missing / 2 : 0;
-        axis.after = missing > 0 ? missing - axis.before : 0;
-    } else if (!has_text(plan, "padding_algorithm", "VALID")) {
-        axis.before = forms_attr_size(plan, "paddings", has_both_ends ? 2 * i : i, 0);
-        axis.after = forms_attr_size(plan, "paddings", has_both_ends ? 2 * i + 1 : i, 0);
-    }
+    paddle_pad_axis(plan, &axis, i, dims);
     axis.outputs = forms_window_count(plan, inputs + axis.before + axis.after, axis.kernel,
                                       axis.stride, ceils);
     if ((axis.outputs - 1) * axis.stride >= inputs + axis.before) {
@@ -130,11 +117,11 @@ static void plan_resize(struct plan *plan) {
 
 static void plan_sample(struct plan *plan) {
     struct sampling sampling = {formula_need(plan, "x"), formula_need(plan, "grid"),
-                                has_text(plan, "mode", "nearest") ? NEAREST : LINEAR, BORDER_NONE,
-                                attr_need_integer(plan, "align_corners")};
-    if (!has_text(plan, "padding_mode", "zeros")) {
+                                paddle_has_text(plan, "mode", "nearest") ? NEAREST : LINEAR,
+                                BORDER_NONE, attr_need_integer(plan, "align_corners")};
+    if (!paddle_has_text(plan, "padding_mode", "zeros")) {
         sampling.border =
-            has_text(plan, "padding_mode", "border") ? BORDER_REPLICATE : BORDER_REFLECT;
+            paddle_has_text(plan, "padding_mode", "border") ? BORDER_REPLICATE : BORDER_REFLECT;
     }
     if (paddle_is_gradient(plan)) {
         sampling_expect_gradients(plan, &sampling, formula_need(plan, "out_grad"), "x_grad",

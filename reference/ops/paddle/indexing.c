@@ -78,6 +78,10 @@ static void plan_take_along(struct plan *plan) {
     paddle_expect_read(plan, places_along_axis(plan), NULL);
 }
 
+static void plan_read_indexed(struct plan *plan) {
+    paddle_expect_read(plan, paddle_indexed_places(plan, indexed_shape(plan)), NULL);
+}
+
 static void plan_gather_nd(struct plan *plan) {
     paddle_expect_read(plan, places_of_tuples(plan), NULL);
 }
@@ -249,7 +253,8 @@ static void expect_write_gradients(struct plan *plan, const struct scatter *scat
     struct node *grad = formula_need(plan, "out_grad");
     struct node *places = scatter->places;
     struct node *hits = places_spread(plan, node_integer(plan, 1), places, grad->shape);
-    if (!scatter->how && ops_largest(plan, hits) > 1) {
+    const char *source_grad = plan_text(plan, "%s_grad", source);
+    if (!scatter->how && plan_find_output(plan, source_grad) && ops_largest(plan, hits) > 1) {
         plan_unsupported(plan, "it overwrote a place twice, which leaves no one right answer");
     }
     struct node *old_slopes = scatter->how && !scatter->excludes_old
@@ -262,6 +267,8 @@ static void expect_write_gradients(struct plan *plan, const struct scatter *scat
             places_spread(plan, EVALUATE(plan, "a == 0", factors), places, grad->shape);
         struct node *product = places_reduce(plan, EVALUATE(plan, "where(a == 0, 1, a)", factors),
                                              places, grad->shape, REDUCE_PRODUCT);
+        /* Kernels divide the result by the factor, which costs a product and a quotient. */
+        product = EVALUATE(plan, "within(a, 5 * abs(a))", product);
         old_slopes = EVALUATE(plan, "where(a * (b == 0), c, 0)", old_slopes, zeros, product);
         struct node *others = EVALUATE(plan, "product_of_others(a, take(b, d), take(c, d))",
                                        factors, product, zeros, places);
@@ -270,7 +277,6 @@ static void expect_write_gradients(struct plan *plan, const struct scatter *scat
     }
     const char *old_grad = plan_find_output(plan, "arr_grad") ? "arr_grad" : "x_grad";
     formula_expect(plan, old_grad, EVALUATE(plan, "where(b == 0, 0, a * b)", grad, old_slopes));
-    const char *source_grad = plan_text(plan, "%s_grad", source);
     if (plan_find_output(plan, source_grad)) {
         struct shape shape = ops_output_shape(plan, source_grad);
         struct node *own = node_positions(
@@ -327,26 +333,25 @@ static void plan_index_put(struct plan *plan) {
     expect_written(plan, scatter, "value");
 }
 
+static void plan_write_indexed(struct plan *plan) {
+    struct node *places = paddle_indexed_places(plan, indexed_shape(plan));
+    expect_written(plan, (struct scatter){.places = places}, "value");
+}
+
 static void plan_set_slice(struct plan *plan) {
-    struct node *places = node_positions(plan, indexed_shape(plan));
-    for (int64_t i = 0; i < attr_length(plan, "axes"); i++) {
-        int64_t axis = attr_item(plan, "axes", i, 0);
-        places = node_remap(plan, places, axis,
-                            paddle_slice_links(plan, i, node_size_along(plan, places, axis)), NULL,
-                            false);
-    }
-    if (attr_length(plan, "none_axes") > 0) {
-        plan_unsupported(plan, "the reference lacks this op with new axes");
-    }
-    unsigned dropped = attr_length(plan, "decrease_axes")
-                           ? ops_attr_dims(plan, "decrease_axes", places->shape.ndim)
-                           : 0;
-    places = node_reshape(plan, places, forms_reduce(plan, places->shape, dropped, false));
+    struct node *places = paddle_sliced_places(plan, indexed_shape(plan));
     expect_written(plan, (struct scatter){.places = places}, "values");
+}
+
+static void plan_set_numbers(struct plan *plan) {
+    formula_bind(plan, "values", paddle_listed_numbers(plan));
+    plan_set_slice(plan);
 }
 
 #define READ_GRADIENT "x_grad: x out_grad"
 #define WRITE_GRADIENTS(source) "x_grad?: out_grad; " source "_grad?: " source " out_grad"
+/* They are left unread where `axes` is empty. */
+#define SLICES "starts ends steps"
 #define PAD_MODES "mode=null|constant|reflect|replicate|circular"
 
 static const struct op_row rows[] = {
@@ -357,6 +362,9 @@ static const struct op_row rows[] = {
     {"index_sample_grad", plan_take_along, .forms = READ_GRADIENT},
     {"gather_nd", plan_gather_nd},
     {"gather_nd_grad", plan_gather_nd, .forms = READ_GRADIENT},
+    {"index_elementwise_get", plan_read_indexed, .ignored = "accumulate is_combined"},
+    {"index_elementwise_get_grad", plan_read_indexed, .ignored = "accumulate is_combined",
+     .forms = READ_GRADIENT},
     {"embedding", plan_embedding, .ignored = "sparse", .forms = "formula weight"},
     {"embedding_grad", plan_embedding_gradient, NULL, "arg4=false|null sparse=false|null",
      .forms = "weight_grad: weight"},
@@ -390,8 +398,13 @@ static const struct op_row rows[] = {
     {"index_add_grad", plan_index_add, .forms = WRITE_GRADIENTS("add_value")},
     {"index_put", plan_index_put, .forms = "x"},
     {"index_put_grad", plan_index_put, .forms = WRITE_GRADIENTS("value")},
-    {"set_value_with_tensor", plan_set_slice, .forms = "x"},
-    {"set_value_with_tensor_grad", plan_set_slice, .ignored = "values",
+    {"index_elementwise_put index_elementwise_put_with_tensor", plan_write_indexed, .forms = "x"},
+    {"index_elementwise_put_grad index_elementwise_put_with_tensor_grad", plan_write_indexed,
+     .forms = WRITE_GRADIENTS("value")},
+    {"set_value", plan_set_numbers, .ignored = SLICES, .forms = "x"},
+    {"set_value_grad", plan_set_slice, .ignored = "arg1 arg2 arg3", .forms = "x_grad: out_grad"},
+    {"set_value_with_tensor", plan_set_slice, .ignored = SLICES, .forms = "x"},
+    {"set_value_with_tensor_grad", plan_set_slice, .ignored = SLICES " values",
      .forms = WRITE_GRADIENTS("values")},
 };
 

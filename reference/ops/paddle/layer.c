@@ -16,6 +16,7 @@ extern const struct op_group paddle_sorting_ops;
 extern const struct op_group paddle_creation_ops;
 extern const struct op_group paddle_loss_ops;
 extern const struct op_group paddle_optimizer_ops;
+extern const struct op_group paddle_sparse_ops;
 
 static const struct op_group *const groups[] = {
     &paddle_element_ops,
@@ -33,6 +34,7 @@ static const struct op_group *const groups[] = {
     &paddle_creation_ops,
     &paddle_loss_ops,
     &paddle_optimizer_ops,
+    &paddle_sparse_ops,
     NULL,
 };
 

@@ -1,6 +1,7 @@
 libhost_a_SOURCES += \
 	reference/ops/paddle/creation.c \
 	reference/ops/paddle/elements.c \
+	reference/ops/paddle/entries.c reference/ops/paddle/entries.h \
 	reference/ops/paddle/forms.c \
 	reference/ops/paddle/functions.c \
 	reference/ops/paddle/images.c \
@@ -13,4 +14,6 @@ libhost_a_SOURCES += \
 	reference/ops/paddle/optimizer.c \
 	reference/ops/paddle/paddle.h \
 	reference/ops/paddle/reduction.c \
-	reference/ops/paddle/sorting.c
+	reference/ops/paddle/sorting.c \
+	reference/ops/paddle/sparse.c \
+	reference/ops/paddle/subscripts.c

@@ -13,14 +13,11 @@ static void frame_classes(struct plan *plan) {
     paddle_bind_unit(plan);
 }
 
-static bool has_reduction(struct plan *plan, const char *name) {
-    return strcmp(attr_text(plan, "reduction", ""), name) == 0;
-}
-
 static void frame_losses(struct plan *plan, struct node *losses) {
-    formula_set_frame(plan, losses,
-                      has_reduction(plan, "none") ? 0 : ops_dim_range(0, losses->shape.ndim));
-    formula_bind(plan, "is_mean", node_integer(plan, has_reduction(plan, "mean")));
+    formula_set_frame(
+        plan, losses,
+        paddle_has_text(plan, "reduction", "none") ? 0 : ops_dim_range(0, losses->shape.ndim));
+    formula_bind(plan, "is_mean", node_integer(plan, paddle_has_text(plan, "reduction", "mean")));
 }
 
 static void frame_divergences(struct plan *plan) {
@@ -36,7 +33,7 @@ static void frame_labels(struct plan *plan) {
     formula_bind(plan, "score", places_gather(plan, scores, 1, formula_need(plan, "label")));
     formula_bind(plan, "class", node_indices_along(plan, scores->shape, 1));
     frame_losses(plan, formula_need(plan, "label"));
-    if (has_reduction(plan, "none")) {
+    if (paddle_has_text(plan, "reduction", "none")) {
         ops_bind_reshaped(plan, formula_need(plan, "label")->shape, NAMES("out_grad"));
     }
 }

@@ -27,21 +27,6 @@ static void plan_split(struct plan *plan) {
     }
 }
 
-struct links paddle_slice_links(struct plan *plan, int64_t i, int64_t size) {
-    int64_t step = attr_item(plan, "strides", i, attr_item(plan, "steps", i, 1));
-    if (step <= 0) {
-        plan_unsupported(plan, "the reference lacks this op with a negative stride");
-    }
-    int64_t start = ops_clamped_index(attr_item(plan, "starts", i, 0), size);
-    int64_t end = ops_clamped_index(attr_item(plan, "ends", i, size), size);
-    int64_t count = end > start ? (end - start - 1) / step + 1 : 0;
-    struct links links = links_start(plan, count, 0);
-    for (int64_t to = 0; to < count; to++) {
-        links_add(plan, &links, to, start + to * step, 0);
-    }
-    return links;
-}
-
 static void plan_slice(struct plan *plan) {
     struct node *x = formula_evaluate(plan, "input ? x");
     for (int64_t i = 0; i < attr_length(plan, "axes"); i++) {
@@ -131,7 +116,7 @@ static void plan_unstack(struct plan *plan) {
 static const struct op_row rows[] = {
     {"cast", plan_cast, .forms = "x asked"},
     {"assign assign_out contiguous copy", NULL, "x"},
-    {"onednn_to_paddle_layout", NULL, "x", .ignored = "dst_layout"},
+    {"onednn_to_paddle_layout", NULL, "x", .ignored = "dst_layout", .forms = "out?: x"},
     {"quantize", NULL, "output := input", "bfloat16=true scale=1 shift=0",
      "is_negative_input output_format", "output: input bfloat16"},
     {"dequantize", NULL, "output := input", "scale=1 shift=0", .forms = "output: input float32"},

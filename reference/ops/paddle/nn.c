@@ -1,6 +1,5 @@
 /* Paddle's matrix products and convolutions. */
 #include "reference/ops/paddle/paddle.h"
-#include "reference/ops/window.h"
 
 /* Inference's bfloat16 kernels take float32 weights, and round them first. */
 static struct node *as_factor(struct plan *plan, const char *name) {
@@ -67,28 +66,41 @@ struct node *paddle_move_channels(struct plan *plan, struct node *x, bool to_fro
 }
 
 /* `paddings` has one number for each dim, or two. */
-static int64_t padding_before(struct plan *plan, const struct window_axis *window, int i,
-                              int dims) {
-    const char *algorithm = attr_text(plan, "padding_algorithm", "EXPLICIT");
-    int64_t listed =
-        attr_item(plan, "paddings", attr_length(plan, "paddings") > dims ? 2 * i : i, 0);
-    int64_t missing = (window->outputs - 1) * window->stride + window->kernel - window->inputs;
-    return strcmp(algorithm, "SAME") == 0    ? (missing > 0 ? missing / 2 : 0)
-           : strcmp(algorithm, "VALID") == 0 ? 0
-                                             : listed;
+void paddle_pad_axis(struct plan *plan, struct window_axis *axis, int i, int dims) {
+    bool has_both_ends = attr_length(plan, "paddings") > dims;
+    if (paddle_has_text(plan, "padding_algorithm", "SAME")) {
+        int64_t outputs = forms_window_count(plan, axis->inputs, 1, axis->stride, false);
+        int64_t missing = (outputs - 1) * axis->stride + axis->kernel - axis->inputs;
+        axis->before = missing > 0 ? missing / 2 : 0;
+        axis->after = missing > 0 ? missing - axis->before : 0;
+    } else if (!paddle_has_text(plan, "padding_algorithm", "VALID")) {
+        axis->before = forms_attr_size(plan, "paddings", has_both_ends ? 2 * i : i, 0);
+        axis->after = forms_attr_size(plan, "paddings", has_both_ends ? 2 * i + 1 : i, 0);
+    }
+}
+
+struct window_axis paddle_convolution_axis(struct plan *plan, int64_t inputs, int64_t kernel, int i,
+                                           int dims) {
+    struct window_axis axis = {.inputs = inputs,
+                               .kernel = kernel,
+                               .stride = forms_attr_size(plan, "strides", i, 1),
+                               .dilation = forms_attr_size(plan, "dilations", i, 1)};
+    if (paddle_has_text(plan, "padding_algorithm", "SAME")) {
+        axis.dilation = 1;
+    }
+    paddle_pad_axis(plan, &axis, i, dims);
+    return axis;
 }
 
 static struct windows read_windows(struct plan *plan, struct shape input, struct shape output) {
     struct shape filter = formula_need(plan, "filter")->shape;
     int dims = filter.ndim - 2;
-    bool same = strcmp(attr_text(plan, "padding_algorithm", ""), "SAME") == 0;
     struct windows windows = window_between(plan, input, output, dims);
     for (int i = 0; i < dims; i++) {
-        int64_t dilation = attr_item(plan, "dilations", i, 1);
-        windows.along[i].kernel = filter.sizes[2 + i];
-        windows.along[i].stride = attr_item(plan, "strides", i, 1);
-        windows.along[i].dilation = same ? 1 : dilation;
-        windows.along[i].before = padding_before(plan, &windows.along[i], i, dims);
+        struct window_axis *axis = &windows.along[i];
+        int64_t outputs = axis->outputs;
+        *axis = paddle_convolution_axis(plan, axis->inputs, filter.sizes[2 + i], i, dims);
+        axis->outputs = outputs;
     }
     return windows;
 }

@@ -66,9 +66,20 @@ static bool frame_channels(struct plan *plan) {
     return is_global;
 }
 
-/* `saved_variance` holds r, but with oneDNN the variance v itself. A call does not say which ran.
- */
-#define SAVES_VARIANCE "exact(abs(saved - v)) < exact(abs(saved - rsqrt(v + epsilon)))"
+/* oneDNN's kernels keep the variance in `saved_variance`, and all others its inverse root. */
+static bool saves_variance(struct plan *plan) {
+    const char *name = UNREAD_PREFIX "ran_on_onednn";
+    if (plan->options->ran_on_gpu) {
+        plan_ignore(plan, name);
+        return false;
+    }
+    if (!plan_find_output(plan, name)) {
+        plan_unsupported(plan, "its capture does not say which kernel ran");
+    }
+    plan_ignore(plan, name);
+    return ops_largest(plan, ops_output_node(plan, name)) > 0;
+}
+
 #define BATCH_STATISTICS                                                                           \
     "mu = mean(x); v = mean(square(x - mu)); r = rsqrt(v + epsilon); saved_mean := mu; "
 #define SCALED "normalized(x, mu, r * (scale ? 1), bias ? 0)"
@@ -80,12 +91,7 @@ static void plan_batch_norm(struct plan *plan) {
         return;
     }
     formula_evaluate(plan, BATCH_STATISTICS "out := " SCALED);
-    if (plan_find_output(plan, "saved_variance")) {
-        formula_bind(plan, "saved",
-                     node_reshape(plan, ops_output_node(plan, "saved_variance"),
-                                  formula_need(plan, "v")->shape));
-        formula_evaluate(plan, "saved_variance := where(" SAVES_VARIANCE ", v, r)");
-    }
+    formula_expect(plan, "saved_variance", formula_need(plan, saves_variance(plan) ? "v" : "r"));
     /* cuDNN keeps the unbiased variance, and Paddle's own kernels the biased one. */
     if (plan->options->ran_on_gpu) {
         formula_evaluate(plan, "v = where(unless_nan(1, NAN), v, v * count / (count - 1))");
@@ -109,8 +115,8 @@ static void plan_batch_norm_gradient(struct plan *plan) {
                          "total(out_grad)");
         return;
     }
-    formula_evaluate(plan, "saved = saved_variance; v = mean(square(x - saved_mean)); "
-                           "r = where(" SAVES_VARIANCE ", rsqrt(saved + epsilon), saved)");
+    formula_evaluate(plan, saves_variance(plan) ? "r = rsqrt(saved_variance + epsilon)"
+                                                : "r = saved_variance");
     formula_evaluate(plan, "dy = out_grad; xhat = centred(x, saved_mean) * r; " GRADIENTS);
 }
 

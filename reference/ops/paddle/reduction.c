@@ -65,6 +65,11 @@ static void plan_distance_gradient(struct plan *plan) {
     paddle_expect_unbroadcast(plan, "y_grad", formula_evaluate(plan, "-out_grad"));
 }
 
+static struct node *reversed(struct plan *plan, struct node *x, int dim) {
+    int64_t size = node_size_along(plan, x, dim);
+    return node_slice(plan, x, dim, size - 1, size, -1);
+}
+
 /* Binds x and `out_grad` as the scan sees them, and returns its dim. A gradient runs backwards. */
 static int frame_scan(struct plan *plan, bool runs_backwards) {
     struct shape shape = plan->state.frame->shape;
@@ -75,9 +80,7 @@ static int frame_scan(struct plan *plan, bool runs_backwards) {
     int dim = __builtin_ctz(plan->state.reduced | 1U << (shape.ndim - 1));
     ops_bind_reshaped(plan, shape, NAMES("x", "out", "out_grad"));
     struct node *places = node_positions(plan, shape);
-    int64_t size = shape.sizes[dim];
-    formula_bind(plan, "order",
-                 runs_backwards ? node_slice(plan, places, dim, size - 1, size, -1) : places);
+    formula_bind(plan, "order", runs_backwards ? reversed(plan, places, dim) : places);
     return dim;
 }
 
@@ -94,6 +97,40 @@ static void plan_logcumsumexp(struct plan *plan) {
     ops_allow_approximations(plan);
     int dim = frame_scan(plan, false);
     formula_expect(plan, "out", ops_running_logsumexp(plan, formula_need(plan, "x"), dim));
+}
+
+/* A factor counts in each product from its own on. With zeros taken as 1, that is in the products
+ * that have no zero; and for the first zero, in those that have no other. */
+static void plan_cumprod_gradient(struct plan *plan) {
+    int dim = frame_scan(plan, attr_need_integer(plan, "reverse"));
+    struct shape shape = formula_need(plan, "x")->shape;
+    ops_require_finite(plan, formula_evaluate(plan, "abs(x) + abs(out) + abs(out_grad)"));
+    formula_bind(plan, "back", reversed(plan, node_positions(plan, shape), dim));
+    formula_evaluate(plan, "x = take(x, order); zeros = cumsum(x == 0); "
+                           "terms = take(out_grad, order) * narrow(cumprod(where(x == 0, 1, x))); "
+                           "others = take(cumsum(take(where(zeros == 0, terms, 0), back)), back); "
+                           "first = take(cumsum(take(where(zeros == 1, terms, 0), back)), back); "
+                           "x_grad := take(where(x == 0, first, others / x), order)");
+}
+
+/* For each i, the sum over j >= i of slopes[j] * exp(x[i] - out[j]), where a slope is positive.
+ * Kernels add the terms' logarithms, each of which is rounded. */
+static struct node *positive_share(struct plan *plan, const char *slopes, int dim) {
+    struct node *logs =
+        EVALUATE(plan, "where(a > 0, log(a), -2000) - out", formula_evaluate(plan, slopes));
+    struct node *sums = ops_running_logsumexp(plan, reversed(plan, logs, dim), dim);
+    struct node *size = EVALUATE(plan, "amax(where(a > 0, 8 * abs(log(a)) + 2 * abs(out), 0))",
+                                 formula_evaluate(plan, slopes));
+    return EVALUATE(plan, "within(exp(x + within(a, exact(b))), underflow)",
+                    reversed(plan, sums, dim), size);
+}
+
+static void plan_logcumsumexp_gradient(struct plan *plan) {
+    ops_allow_approximations(plan);
+    int dim = frame_scan(plan, false);
+    ops_require_finite(plan, formula_evaluate(plan, "abs(out) + abs(out_grad)"));
+    EVALUATE(plan, "x_grad := a - b", positive_share(plan, "out_grad", dim),
+             positive_share(plan, "-out_grad", dim));
 }
 
 /* Reversing twice restores the order. */
@@ -133,6 +170,8 @@ static const struct op_row rows[] = {
      .forms = "formula x"},
     {"cumsum_grad", frame_backward_scan, IN_ORDER("cumsum", "out_grad"), "exclusive=false"},
     {"cumprod", frame_forward_scan, IN_ORDER("cumprod", "x"), "exclusive=false", .forms = "x"},
+    {"cumprod_grad", plan_cumprod_gradient, NULL, "exclusive=false"},
+    {"logcumsumexp_grad", plan_logcumsumexp_gradient, NULL, "exclusive=false reverse=false"},
     {"logcumsumexp", plan_logcumsumexp, NULL, "exclusive=false reverse=false",
      .forms = "formula x"},
 };

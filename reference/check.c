@@ -1,6 +1,7 @@
 #include "reference/check.h"
 
 #include "reference/judge.h"
+#include "reference/list_items.h"
 #include "reference/ops/table.h"
 
 #include <inttypes.h>
@@ -31,16 +32,21 @@ static void require_all_read(struct plan *plan) {
     }
 }
 
-static void require_all_judged(struct plan *plan, const struct check *check,
-                               const struct doubts *doubts) {
+static void note_unknown_output(const struct plan *plan, struct doubts *doubts) {
     const struct call *call = plan->call;
-    for (int64_t i = 0; i < call->output_count; i++) {
+    for (int64_t i = 0; i < call->output_count && !doubts->unknown; i++) {
         if (!plan->output_known[i] && tensor_count(&call->outputs[i].tensor) > 0) {
-            plan_unsupported(plan, "the reference does not compute its output '%s'",
-                             call->outputs[i].name);
+            doubts->unknown = call->outputs[i].name;
         }
     }
-    if (call->output_count == 0) {
+}
+
+static void require_all_judged(struct plan *plan, const struct check *check,
+                               const struct doubts *doubts) {
+    if (doubts->unknown) {
+        plan_unsupported(plan, "the reference does not compute its output '%s'", doubts->unknown);
+    }
+    if (plan->call->output_count == 0) {
         plan_unsupported(plan, "it has no output to check");
     }
     if (doubts->undetermined > 0) {
@@ -57,48 +63,60 @@ static void require_all_judged(struct plan *plan, const struct check *check,
     }
 }
 
-static void check_once(struct plan *plan, struct check *check, struct doubts *doubts,
-                       bool is_last) {
+/* Of the whole call, or of one item of its lists. */
+static void check_once(struct plan *plan, struct check *check, struct doubts *doubts) {
+    json_object_update(plan->unread_attrs, plan->attrs);
+    memset(plan->input_read, false, plan->call->input_count);
+    memset(plan->output_known, false, plan->call->output_count);
     plan_state_start(plan);
     op_table_plan(plan);
-    if (is_last) {
-        require_all_read(plan);
-    }
+    require_all_read(plan);
+    note_unknown_output(plan, doubts);
     for (int64_t i = 0; i < plan->state.expectations.count && !check->mismatch.output[0]; i++) {
         judge_output(plan, plan->state.expectations.items[i], check, doubts);
     }
     plan_state_free(plan);
 }
 
-static void check_each_index(struct plan *plan, struct check *check, struct doubts *doubts) {
-    const struct op_layer *layer = op_table_layer(plan->call->layer);
-    int64_t length = layer && layer->lists ? layer->lists->length(plan->call) : -1;
-    if (length < 0) {
-        check_once(plan, check, doubts, true);
-        return;
+static void check_each_item(struct plan *plan, struct list_items *items, struct check *check,
+                            struct doubts *doubts) {
+    const struct call *whole = plan->call;
+    plan->lists = op_table_layer(whole->layer)->lists;
+    for (const struct list_item *item; (item = list_items_get(items, ++plan->list_index));) {
+        plan->call = &item->call;
+        plan->output_positions = item->output_positions;
+        check_once(plan, check, doubts);
     }
-    plan->lists = layer->lists;
-    for (plan->list_index = 0; plan->list_index < length; plan->list_index++) {
-        check_once(plan, check, doubts, plan->list_index == length - 1);
-    }
+    plan->call = whole;
 }
 
-static void run_check(struct plan *plan, struct check *check) {
+static void run_check(struct plan *plan, struct list_items *items, struct check *check) {
     if (!json_is_object(plan->attrs)) {
         plan_unsupported(plan, "its arguments were not recorded in full");
     }
     struct doubts doubts = {0};
-    check_each_index(plan, check, &doubts);
+    if (items) {
+        check_each_item(plan, items, check, &doubts);
+    } else {
+        check_once(plan, check, &doubts);
+    }
     if (check->outside == 0) {
         require_all_judged(plan, check, &doubts);
     }
     check->verdict = check->outside > 0 ? CHECK_FAIL : CHECK_PASS;
 }
 
-static void try_check(struct plan *plan, struct check *check) {
+static void try_check(struct plan *plan, struct list_items *items, struct check *check) {
     if (setjmp(plan->on_unsupported) == 0) {
-        run_check(plan, check);
+        run_check(plan, items, check);
     }
+}
+
+/* NULL unless it is an op on lists. */
+static struct list_items *items_of(const struct call *call) {
+    const struct op_layer *layer = op_table_layer(call->layer);
+    int64_t length = layer && layer->lists ? layer->lists->length(call) : -1;
+    return length >= 0 ? list_items_make(call, length) : NULL;
 }
 
 bool check_call(const struct call *call, const struct check_options *options, struct check *check) {
@@ -107,14 +125,16 @@ bool check_call(const struct call *call, const struct check_options *options, st
     struct plan plan = {.call = call,
                         .options = options,
                         .attrs = attrs,
-                        .unread_attrs = json_copy(attrs),
+                        .unread_attrs = json_object(),
                         .input_read = allocate(call->input_count + 1, sizeof(bool)),
                         .output_known = allocate(call->output_count + 1, sizeof(bool)),
                         .list_index = -1,
                         .mismatch = &check->mismatch,
                         .reason = check->reason,
                         .reason_size = sizeof check->reason};
-    try_check(&plan, check);
+    struct list_items *items = items_of(call);
+    try_check(&plan, items, check);
+    list_items_free(items);
     /* A wrong form is a failure even where it kept the formula from being planned. */
     if (check->mismatch.output[0]) {
         check->verdict = CHECK_FAIL;

@@ -160,14 +160,14 @@ static void judge_complex(struct judge *judge, int64_t element, struct bounded_v
     judge_scalar(judge, 2 * element + 1, value_of(imaginary.number, error));
 }
 
-static void judge_elements(struct judge *judge, struct stage *const stages[2],
-                           const int64_t *elements, int64_t count) {
+static void judge_elements(struct judge *judge, struct stage stages[2], const int64_t *elements,
+                           int64_t count) {
     int64_t most = count < ELEMENTS_AT_ONCE ? count : ELEMENTS_AT_ONCE;
     struct bounded_value *values = plan_allocate(judge->plan, judge->parts * most, sizeof *values);
     for (int64_t first = 0; first < count; first += most) {
         int64_t size = count - first < most ? count - first : most;
         for (int part = 0; part < judge->parts; part++) {
-            stage_run(judge->plan, stages[part], elements, first, size, values + part * most);
+            stage_run(judge->plan, &stages[part], elements, first, size, values + part * most);
         }
         for (int64_t i = 0; i < size; i++) {
             int64_t element = elements ? elements[i] : first + i;
@@ -224,9 +224,11 @@ void judge_output(struct plan *plan, struct expectation expectation, struct chec
     struct shape shape = node_from_tensor(plan, output->name, tensor)->shape;
     int64_t count = shape_count(shape);
     struct node *right = as_stored(plan, expectation.node, tensor->dtype);
+    int64_t position =
+        plan->lists ? plan->output_positions[expectation.output] : expectation.output;
     struct judge judge = {.plan = plan,
                           .check = check,
-                          .output = expectation.output,
+                          .output = position,
                           .tensor = tensor,
                           .is_derived = expectation.derived != NULL,
                           .parts = right->imaginary ? 2 : 1};
@@ -234,7 +236,7 @@ void judge_output(struct plan *plan, struct expectation expectation, struct chec
     if (shape_count(right->shape) == count) {
         shape = right->shape;
     }
-    struct stage *stages[2] = {NULL, NULL};
+    struct stage stages[2];
     if (right->imaginary) {
         stages[0] = node_compile(plan, right->real, shape);
         stages[1] = node_compile(plan, right->imaginary, shape);

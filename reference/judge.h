@@ -6,6 +6,7 @@
 
 /* What keeps an op from passing although nothing was outside its bound. */
 struct doubts {
+    const char *unknown;  /* an output that the reference did not compute, or NULL */
     int64_t undetermined; /* scalars that have no right value */
     const char *too_wide; /* an output whose bounds cannot tell it from zero, or NULL */
 };

@@ -14,6 +14,7 @@ libhost_a_SOURCES += \
 	reference/check.c reference/check.h \
 	reference/cpu.c \
 	reference/judge.c reference/judge.h \
+	reference/list_items.c reference/list_items.h \
 	reference/sample.c reference/sample.h
 
 libhost_a_SOURCES += \

@@ -95,7 +95,7 @@ static void join_dims(struct kernel_spec *spec) {
     spec->outer = outer;
 }
 
-static struct stage *compile(struct plan *plan, struct node *x, struct shape shape, unsigned dims) {
+static struct stage compile(struct plan *plan, struct node *x, struct shape shape, unsigned dims) {
     if (x->imaginary) {
         plan_unsupported_complex(plan);
     }
@@ -104,8 +104,8 @@ static struct stage *compile(struct plan *plan, struct node *x, struct shape sha
         memcmp(both.sizes, shape.sizes, shape.ndim * sizeof(int64_t)) != 0) {
         plan_unsupported_shapes(plan);
     }
-    struct stage *stage = stage_start(plan, KERNEL_FORMULA);
-    struct kernel_spec *spec = &stage->spec;
+    struct stage stage = {.spec.kind = KERNEL_FORMULA};
+    struct kernel_spec *spec = &stage.spec;
     /* The dims that stay come first, and then those that are reduced. */
     int order[MAX_DIMS] = {0};
     for (unsigned reduced = 0; reduced <= 1; reduced++) {
@@ -128,17 +128,24 @@ static struct stage *compile(struct plan *plan, struct node *x, struct shape sha
                 (uint8_t)list_node(&listing, node->arguments[node->arguments[k] ? k : 0]);
         }
         if (reads_memory(node)) {
-            add_view(stage, step, node, shape, order);
+            add_view(&stage, step, node, shape, order);
         }
     }
     join_dims(spec);
-    stage->item_work =
+    stage.item_work =
         (double)kernel_spec_span(spec, spec->outer, spec->ndim) * listing.count * STEP_WORK;
     return stage;
 }
 
-struct stage *node_compile(struct plan *plan, struct node *x, struct shape shape) {
+struct stage node_compile(struct plan *plan, struct node *x, struct shape shape) {
     return compile(plan, x, shape, 0);
+}
+
+struct node *node_stored(struct plan *plan, struct node *x) {
+    struct stage stage = node_compile(plan, x, x->shape);
+    struct node *stored = node_from_stage(plan, x->shape, stage_keep(plan, &stage));
+    stored->integer = x->integer;
+    return stored;
 }
 
 struct node *node_loadable(struct plan *plan, struct node *x) {
@@ -146,8 +153,7 @@ struct node *node_loadable(struct plan *plan, struct node *x) {
         return node_complex(plan, node_loadable(plan, x->real), node_loadable(plan, x->imaginary));
     }
     if (x->step.function != FUNCTION_LOAD && !x->stored) {
-        x->stored = node_from_stage(plan, x->shape, node_compile(plan, x, x->shape));
-        x->stored->integer = x->integer;
+        x->stored = node_stored(plan, x);
     }
     return x->stored ? x->stored : x;
 }
@@ -166,7 +172,8 @@ struct node *node_reduce(struct plan *plan, struct node *x, struct shape shape, 
     if (dims == 0) {
         return node_broadcast(plan, finds_place ? node_integer(plan, 0) : x, shape);
     }
-    struct stage *stage = compile(plan, x, shape, dims);
+    struct stage compiled = compile(plan, x, shape, dims);
+    struct stage *stage = stage_keep(plan, &compiled);
     stage->spec.reduction.reducer = reducer;
     if (!x->integer) {
         stage->spec.reduction.precision = plan_dtype_precision(plan->state.working);

@@ -94,8 +94,8 @@ struct node *node_reduce(struct plan *plan, struct node *x, struct shape shape, 
 struct node *node_spilled(struct plan *plan, struct node *x);
 /* A node with FUNCTION_LOAD, or a complex pair of them. */
 struct node *node_loadable(struct plan *plan, struct node *x);
-/* The stage whose items are the elements of a real x, broadcast to `shape`. */
-struct stage *node_compile(struct plan *plan, struct node *x, struct shape shape);
+/* The elements of a real x, loaded from a row-major copy. */
+struct node *node_stored(struct plan *plan, struct node *x);
 
 /* stencil.c: sums and extremes over windows, products of matrices, and running sums. */
 

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { FEW_OPERANDS = 16 };
+
 void plan_unsupported(struct plan *plan, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -83,13 +85,11 @@ bool plan_dtype_is_inexact(enum dtype dtype) {
     return dtype_kind(dtype) == KIND_FLOAT || dtype_kind(dtype) == KIND_COMPLEX;
 }
 
-/* DTYPE_UNKNOWN unless the operand is floating-point and belongs to the current item. */
-static enum dtype float_type(const struct plan *plan, const struct operand *operand) {
-    const char *index = plan->lists ? strchr(operand->name, '[') : NULL;
-    bool is_current = !index || strtoll(index + 1, NULL, 10) == plan->list_index;
-    bool belongs = is_current && !op_input_is_unread(operand);
+/* DTYPE_UNKNOWN unless the operand is floating-point, and its values count. */
+static enum dtype float_type(const struct operand *operand) {
     enum dtype dtype = operand->tensor.dtype;
-    return belongs && plan_dtype_is_inexact(dtype) ? dtype_component(dtype) : DTYPE_UNKNOWN;
+    bool counts = !op_input_is_unread(operand) && plan_dtype_is_inexact(dtype);
+    return counts ? dtype_component(dtype) : DTYPE_UNKNOWN;
 }
 
 static enum dtype wider(enum dtype a, enum dtype b) {
@@ -117,9 +117,9 @@ static enum dtype combine_input_types(const struct plan *plan,
     for (int64_t i = 0; i < plan->call->input_count; i++) {
         const struct operand *input = &plan->call->inputs[i];
         if (input->tensor.ndim > 0) {
-            with_dims = combine(with_dims, float_type(plan, input));
+            with_dims = combine(with_dims, float_type(input));
         } else {
-            without_dims = combine(without_dims, float_type(plan, input));
+            without_dims = combine(without_dims, float_type(input));
         }
     }
     return with_dims == DTYPE_UNKNOWN ? without_dims : with_dims;
@@ -130,7 +130,7 @@ enum dtype plan_promoted_type(const struct plan *plan) { return combine_input_ty
 void plan_state_start(struct plan *plan) {
     enum dtype narrowest = combine_input_types(plan, narrower);
     for (int64_t i = 0; i < plan->call->output_count; i++) {
-        narrowest = narrower(narrowest, float_type(plan, &plan->call->outputs[i]));
+        narrowest = narrower(narrowest, float_type(&plan->call->outputs[i]));
     }
     enum dtype working = narrowest == DTYPE_FLOAT64 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
     plan->state = (struct plan_state){.narrowest = narrowest == DTYPE_UNKNOWN ? working : narrowest,
@@ -152,23 +152,49 @@ void plan_state_free(struct plan *plan) {
     *state = (struct plan_state){0};
 }
 
-static int64_t find_exactly(const struct operand *operands, int64_t count, const char *name) {
+static int compare_names(const void *a, const void *b) {
+    return strcmp((*(const struct operand *const *)a)->name,
+                  (*(const struct operand *const *)b)->name);
+}
+
+static int64_t find_in_index(struct plan *plan, struct name_index *index,
+                             const struct operand *operands, int64_t count, const char *name) {
+    size_t size = sizeof(const struct operand *);
+    if (!index->sorted) {
+        index->sorted = plan_allocate(plan, count, size);
+        for (int64_t i = 0; i < count; i++) {
+            index->sorted[i] = &operands[i];
+        }
+        qsort(index->sorted, count, size, compare_names);
+    }
+    const struct operand *wanted = &(struct operand){.name = name};
+    const struct operand **found = bsearch(&wanted, index->sorted, count, size, compare_names);
+    return found ? *found - operands : -1;
+}
+
+/* Whether `own` is this name, or an item of the list of this name. */
+static bool is_named(const char *own, const char *name) {
+    size_t length = strlen(name);
+    return strncmp(own, name, length) == 0 && (own[length] == '\0' || own[length] == '[');
+}
+
+static int64_t find_operand(struct plan *plan, struct name_index *index,
+                            const struct operand *operands, int64_t count, const char *name) {
+    if (count > FEW_OPERANDS && !plan->lists) {
+        return find_in_index(plan, index, operands, count, name);
+    }
     for (int64_t i = 0; i < count; i++) {
-        if (strcmp(operands[i].name, name) == 0) {
+        const char *own = operands[i].name;
+        if (plan->lists ? is_named(own, name) : strcmp(own, name) == 0) {
             return i;
         }
     }
     return -1;
 }
 
-static int64_t find_operand(struct plan *plan, const struct operand *operands, int64_t count,
-                            const char *name) {
-    int64_t found = find_exactly(operands, count, name);
-    if (found >= 0 || !plan->lists) {
-        return found;
-    }
-    return find_exactly(operands, count,
-                        plan_text(plan, "%s[%" PRId64 "]", name, plan->list_index));
+static int64_t find_output(struct plan *plan, const char *name) {
+    const struct call *call = plan->call;
+    return find_operand(plan, &plan->state.output_index, call->outputs, call->output_count, name);
 }
 
 /* "input[1]" for the second of `names`. Any other name stays. */
@@ -186,7 +212,8 @@ static const char *numbered_name(struct plan *plan, const char *names, const cha
 
 const struct tensor *plan_find_input(struct plan *plan, const char *name) {
     name = numbered_name(plan, plan->state.input_names, "input", name);
-    int64_t found = find_operand(plan, plan->call->inputs, plan->call->input_count, name);
+    int64_t found = find_operand(plan, &plan->state.input_index, plan->call->inputs,
+                                 plan->call->input_count, name);
     if (found < 0) {
         return NULL;
     }
@@ -197,9 +224,8 @@ const struct tensor *plan_find_input(struct plan *plan, const char *name) {
 }
 
 static int64_t find_list_result(struct plan *plan) {
-    const struct call *call = plan->call;
     for (const char *const *name = plan->lists->result_names; *name; name++) {
-        int64_t found = find_operand(plan, call->outputs, call->output_count, *name);
+        int64_t found = find_output(plan, *name);
         if (found >= 0) {
             return found;
         }
@@ -224,9 +250,9 @@ static int64_t find_result(struct plan *plan, int64_t position) {
 const struct operand *plan_find_output(struct plan *plan, const char *name) {
     const struct call *call = plan->call;
     name = numbered_name(plan, plan->state.output_names, "output", name);
-    int64_t found = find_operand(plan, call->outputs, call->output_count, name);
+    int64_t found = find_output(plan, name);
     if (found < 0 && strcmp(name, "result") == 0) {
-        found = find_exactly(call->outputs, call->output_count, "result0");
+        found = find_output(plan, "result0");
     }
     if (found < 0 && strncmp(name, "result", strlen("result")) == 0) {
         found = find_result(plan, strtoll(name + strlen("result"), NULL, 10));
@@ -260,10 +286,8 @@ json_t *plan_find_attr(struct plan *plan, const char *name) {
 
 static void mark_named(const struct operand *operands, int64_t count, const char *name,
                        bool *marks) {
-    size_t length = strlen(name);
     for (int64_t i = 0; i < count; i++) {
-        const char *own = operands[i].name;
-        if (strncmp(own, name, length) == 0 && (own[length] == '\0' || own[length] == '[')) {
+        if (is_named(operands[i].name, name)) {
             marks[i] = true;
         }
     }

@@ -44,6 +44,11 @@ struct list_rules {
     const char *const *result_names;
 };
 
+/* Operands in the order of their names. It is made only where there are many. */
+struct name_index {
+    const struct operand **sorted;
+};
+
 /* What is forgotten between the list indices of an op on lists. */
 struct plan_state {
     enum dtype narrowest;    /* of the call's floating-point types */
@@ -60,6 +65,7 @@ struct plan_state {
     ARRAY(struct stage *) stages;
     ARRAY(struct expectation) expectations;
     ARRAY(void *) memory;
+    struct name_index input_index, output_index;
     const struct node **stated; /* for each output, the value that was stated for it, or NULL */
     bool is_peeking;            /* what is found does not count as read */
     double bytes_filled;        /* by stages that were computed whole */
@@ -70,8 +76,9 @@ struct plan {
     const struct check_options *options;
     json_t *attrs, *unread_attrs;
     bool *input_read, *output_known;
-    const struct list_rules *lists; /* NULL unless it is an op on lists */
-    int64_t list_index;             /* -1 unless it is */
+    const struct list_rules *lists;  /* NULL unless it is an op on lists */
+    int64_t list_index;              /* -1 unless it is; `call` is then only that item */
+    const int64_t *output_positions; /* of that item's outputs, in the whole call */
     struct plan_state state;
     jmp_buf on_unsupported;
     char *reason;

@@ -2,11 +2,21 @@
 
 #include <unistd.h>
 
+/* The numbers of the stages that a run may have to fill. */
+struct stage_range {
+    int64_t first, last;
+};
+
+struct stage *stage_keep(struct plan *plan, const struct stage *stage) {
+    struct stage *kept = plan_allocate(plan, 1, sizeof *kept);
+    *kept = *stage;
+    kept->number = plan->state.stages.count;
+    *APPEND(plan->state.stages) = kept;
+    return kept;
+}
+
 struct stage *stage_start(struct plan *plan, enum kernel_kind kind) {
-    struct stage *stage = plan_allocate(plan, 1, sizeof *stage);
-    stage->spec.kind = kind;
-    *APPEND(plan->state.stages) = stage;
-    return stage;
+    return stage_keep(plan, &(struct stage){.spec.kind = kind});
 }
 
 int stage_add_view(struct stage *stage, const struct node *node) {
@@ -29,8 +39,12 @@ static int64_t value_count(const struct stage *stage) {
 
 /* Memory is committed when it is written, and running out then would end the process. */
 static void count_filled(struct plan *plan, int64_t values) {
-    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    enum { ALWAYS_THERE = 1 << 24 };
     plan->state.bytes_filled += (double)values * sizeof(struct bounded_value);
+    if (plan->state.bytes_filled < ALWAYS_THERE) {
+        return;
+    }
+    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (plan->state.bytes_filled > installed / 2) {
         plan_unsupported(plan, "the reference would need more than half of this machine's memory");
     }
@@ -63,13 +77,19 @@ static void request_reads(struct plan *plan, const struct stage *reader, int vie
 
 /* `items` is NULL for all of them. */
 static void request_sources(struct plan *plan, const struct stage *reader, const int64_t *items,
-                            int64_t count) {
+                            int64_t count, struct stage_range *range) {
     const struct kernel_spec *spec = &reader->spec;
     double reads = (double)count * (double)kernel_spec_span(spec, spec->outer, spec->ndim);
     for (int view = 0; view < spec->view_count; view++) {
         struct stage *source = reader->sources[view];
         if (!source || source->complete || source->wanted_whole) {
             continue;
+        }
+        if (source->number < range->first) {
+            range->first = source->number;
+        }
+        if (source->number > range->last) {
+            range->last = source->number;
         }
         source->wanted_whole = !items || spec->tap_dims > 0 || spec->views[view].take_count > 0 ||
                                reads >= (double)value_count(source);
@@ -135,14 +155,15 @@ static bool is_due(const struct stage *stage) {
 void stage_run(struct plan *plan, struct stage *stage, const int64_t *items, int64_t first,
                int64_t count, struct bounded_value *results) {
     struct stage **stages = plan->state.stages.items;
-    request_sources(plan, stage, items, count);
-    for (int64_t i = plan->state.stages.count - 1; i >= 0; i--) {
+    struct stage_range range = {INT64_MAX, -1};
+    request_sources(plan, stage, items, count, &range);
+    for (int64_t i = range.last; i >= range.first; i--) {
         if (is_due(stages[i])) {
             request_sources(plan, stages[i], stages[i]->wanted_whole ? NULL : stages[i]->pending,
-                            stages[i]->pending_count);
+                            stages[i]->pending_count, &range);
         }
     }
-    for (int64_t i = 0; i < plan->state.stages.count; i++) {
+    for (int64_t i = range.first; i <= range.last; i++) {
         if (is_due(stages[i])) {
             fill(plan, stages[i]);
         }
@@ -154,6 +175,7 @@ const struct bounded_value *node_values(struct plan *plan, struct node *x) {
     int64_t count = shape_count(x->shape);
     count_filled(plan, count);
     struct bounded_value *values = plan_allocate(plan, count, sizeof *values);
-    stage_run(plan, node_compile(plan, x, x->shape), NULL, 0, count, values);
+    struct stage stage = node_compile(plan, x, x->shape);
+    stage_run(plan, &stage, NULL, 0, count, values);
     return values;
 }

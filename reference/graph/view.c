@@ -221,8 +221,7 @@ struct node *node_reshape(struct plan *plan, struct node *x, struct shape shape)
     }
     struct node *flat = node_loadable(plan, x);
     if (flat_stride(flat) == 0) {
-        flat = node_from_stage(plan, x->shape, node_compile(plan, x, x->shape));
-        flat->integer = x->integer;
+        flat = node_stored(plan, x);
     }
     struct node *view = copy_of(plan, flat);
     lay_out(plan, view, shape, flat_stride(flat));

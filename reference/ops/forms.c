@@ -38,14 +38,7 @@ bool forms_is_operand(const struct plan *plan, const struct operand *input) {
     if (op_input_is_unread(input)) {
         return false;
     }
-    if (!plan->lists) {
-        return true;
-    }
-    const char *index = strchr(input->name, '[');
-    if (index) {
-        return strtoll(index + 1, NULL, 10) == plan->list_index;
-    }
-    return strcmp(input->name, plan->lists->scalars_input) != 0;
+    return !plan->lists || strcmp(input->name, plan->lists->scalars_input) != 0;
 }
 
 dtype_set forms_attr_dtypes(struct plan *plan, const char *name) {

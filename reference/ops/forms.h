@@ -51,7 +51,7 @@ const struct tensor *forms_find_input(struct plan *plan, const char *name);
 /* Of the first of the inputs "a|b" that the call has. It is unsupported without one. */
 struct shape forms_input_shape(struct plan *plan, const char *names);
 int64_t *forms_size_along(struct plan *plan, struct shape *shape, int64_t dim);
-/* Whether the input is one of the op's own: in an op on lists, one at the current index. */
+/* Whether the input's dtype and shape bear on those of the result. */
 bool forms_is_operand(const struct plan *plan, const struct operand *input);
 /* The dtype that this attr names, or UNKNOWN_DTYPES. */
 dtype_set forms_attr_dtypes(struct plan *plan, const char *name);

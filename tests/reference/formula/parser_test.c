@@ -1,5 +1,6 @@
 #include "reference/formula/parser.h"
 #include "reference/graph/stage.h"
+#include "reference/list_items.h"
 #include "reference/ops/table.h"
 
 #include <criterion/criterion.h>
@@ -148,9 +149,12 @@ Test(formula, only_the_outputs_that_the_call_has_are_stated) {
 Test(formula, in_an_op_on_lists_a_name_stands_for_the_current_item) {
     plan.lists = op_table_layer(LAYER_TORCH)->lists;
     plan.list_index = 1;
+    struct list_items *items = list_items_make(&call, 2);
+    plan.call = &list_items_get(items, 1)->call;
     cr_assert_eq(number_of("self"), 20);
     cr_assert_eq(number_of("weight"), 5);
     cr_assert_eq(number_of("other"), 8);
+    list_items_free(items);
 }
 
 Test(formula, the_synonyms_of_lists_do_not_hold_for_other_ops) {

@@ -1,6 +1,7 @@
 """What a check may and may not conclude, and how `verify` and `repro` answer bad input."""
 
 import json
+import resource
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -356,3 +357,40 @@ def test_repro_overwrites_nothing_and_names_what_is_wrong(tmp_path):
     )
     assert "-o FOLDER" in complaint("repro", trace, "0/op#0")
     assert list(tmp_path.iterdir()) == [trace]
+
+
+def long_list_calls(length):
+    x = np.random.RandomState(9).rand(length, 2).astype("float32")
+
+    def listed(name, rows):
+        return {f"{name}[{i}]": row for i, row in enumerate(rows)}
+
+    return [
+        Call("aten::_foreach_add_", listed("self", x), listed("self", x + 1), {"scalar": 1}),
+        Call("aten::stack", listed("tensors", x), {"result": x}, {"dim": 0}),
+        Call("aten::unbind_copy", {"self": x}, listed("result", x), {"dim": 0}),
+    ]
+
+
+def test_the_cost_of_a_list_follows_its_length(tmp_path):
+    seconds = []
+    for length in 1000, 8000:
+        trace = write_calls(tmp_path / f"{length}.db", long_list_calls(length))
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        assert verify(trace)["passed"] == 3
+        seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    assert seconds[1] < 20 * seconds[0]
+
+
+def test_a_failure_in_a_long_list_names_its_item(check):
+    adding, _, unbinding = long_list_calls(40)
+    adding.outputs["self[31]"] = unbinding.outputs["result[27]"] = np.float32([1.5, 7])
+    report = check(adding, unbinding)
+    assert [each["element"][:-3] for each in report["failures"]] == ["self[31]", "result[27]"]
+
+
+def test_an_empty_item_of_a_list_excuses_no_unknown_argument(check):
+    inputs = {"self[0]": X, "self[1]": X[:0]}
+    outputs = {"self[0]": -X, "self[1]": X[:0]}
+    report = check(Call("aten::_foreach_neg_", inputs, outputs, {"twice": True}))
+    assert "argument 'twice'" in report["unsupported_ops"][0]["reason"]

@@ -5,6 +5,7 @@
 #include "reference/ops/table.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 const char *check_verdict_name(enum check_verdict verdict) {
@@ -50,11 +51,11 @@ static void require_all_judged(struct plan *plan, const struct check *check,
         plan_unsupported(plan, "it has no output to check");
     }
     if (doubts->undetermined > 0) {
-        plan_unsupported(plan,
-                         "%" PRId64 " of %" PRId64
-                         " values have no one right answer, may overflow the "
-                         "accumulator of a sum, or are integers too large for float64",
-                         doubts->undetermined, doubts->undetermined + check->compared);
+        plan_unsupported(
+            plan,
+            "%" PRId64 " of %" PRId64 " values have no one right answer, may overflow the "
+            "accumulator of a sum, or are integers too large for float64",
+            doubts->undetermined, doubts->undetermined + check->left_out + check->compared);
     }
     if (doubts->too_wide) {
         plan_unsupported(plan,
@@ -102,6 +103,12 @@ static void run_check(struct plan *plan, struct list_items *items, struct check 
     }
     if (check->outside == 0) {
         require_all_judged(plan, check, &doubts);
+    }
+    if (check->outside == 0 && check->left_out > 0) {
+        snprintf(check->reason, sizeof check->reason,
+                 "%" PRId64 " of %" PRId64 " values were not checked, as they have no one right "
+                 "answer or are integers too large for float64",
+                 check->left_out, check->left_out + check->compared);
     }
     check->verdict = check->outside > 0 ? CHECK_FAIL : CHECK_PASS;
 }

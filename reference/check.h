@@ -46,11 +46,12 @@ struct mismatch {
 struct check {
     enum check_verdict verdict;
     int64_t compared, outside, total; /* scalars */
-    struct finding worst;             /* for its bound; only where compared > 0 */
+    int64_t left_out;     /* integers that have no right value, beside others that were compared */
+    struct finding worst; /* for its bound; only where compared > 0 */
     char derived[96]; /* "(Q @ R)[2,3]" if `worst` is no scalar of an output, but made from them */
     struct error_map map;     /* of the output that holds `worst` */
     struct mismatch mismatch; /* a failure that has one compared no scalars */
-    char reason[200];         /* why it is unsupported */
+    char reason[200];         /* why it is unsupported, or what a pass left out */
 };
 
 /* `call` has row-major tensors in host memory. False, after a report, only if the backend fails. */

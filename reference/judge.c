@@ -18,7 +18,7 @@ struct judge {
     const struct tensor *tensor;
     bool is_derived, has_worst;
     int parts;
-    int64_t undetermined;
+    int64_t compared, undetermined;
     struct bound_width width;
     int64_t rows, columns;
     struct error_map map;
@@ -134,6 +134,7 @@ static void judge_scalar(struct judge *judge, int64_t scalar, struct bounded_val
         judge->has_worst = true;
     }
     check->compared++;
+    judge->compared++;
     if (finding.outside) {
         check->outside++;
     }
@@ -257,7 +258,12 @@ void judge_output(struct plan *plan, struct expectation expectation, struct chec
     if (judge.has_worst && judge.is_derived) {
         name_derived_worst(&judge, expectation.derived_name);
     }
-    doubts->undetermined += judge.undetermined;
+    /* An unbounded float may come from ill conditioning, or from the kernel's own wrong output. */
+    if (judge.compared > 0 && !plan_dtype_is_inexact(tensor->dtype)) {
+        check->left_out += judge.undetermined;
+    } else {
+        doubts->undetermined += judge.undetermined;
+    }
     if (!doubts->too_wide && bound_width_is_too_wide(&judge.width, plan, tensor)) {
         doubts->too_wide = output->name;
     }

@@ -46,7 +46,7 @@ static bool parse_request(int argc, char **argv, struct verify_request *request)
 }
 
 static bool has_unchecked_work(const json_t *document) {
-    return member_integer(document, "unsupported") > 0 ||
+    return member_integer(document, "unsupported") > 0 || member_integer(document, "partial") > 0 ||
            member_integer(document, "compiled") > 0 ||
            json_array_size(member(document, "opaque")) > 0 ||
            json_array_size(member(document, "incomplete")) > 0;

@@ -85,6 +85,9 @@ json_t *check_json_outcome(const struct call *call, const struct check *check) {
     } else if (check->compared > 0) {
         add_worst(outcome, call, check);
     }
+    if (check->verdict == CHECK_PASS && check->left_out > 0) {
+        json_object_set_new(outcome, "detail", json_from_text(check->reason));
+    }
     json_object_set_new(outcome, "compared", json_integer(check->compared));
     json_object_set_new(outcome, "outside", json_integer(check->outside));
     json_object_set_new(outcome, "total", json_integer(check->total));

@@ -55,7 +55,8 @@ static char *file_name(const char *role, int64_t position, const char *operand) 
     return format_text("%s%" PRId64 "_%s.npy", role, position, name);
 }
 
-static json_t *describe_operand(const struct operand *operand, const json_t *traced) {
+/* `item` is the trace's own description of the operand, or NULL. */
+static json_t *describe_operand(const struct operand *operand, const json_t *item) {
     json_t *shape = json_array();
     for (int dim = 0; dim < operand->tensor.ndim; dim++) {
         json_array_append_new(shape, json_integer(operand->tensor.shape[dim]));
@@ -63,16 +64,14 @@ static json_t *describe_operand(const struct operand *operand, const json_t *tra
     json_t *described = json_pack("{so so so sn sn sn sn}", "name", json_from_text(operand->name),
                                   "dtype", json_from_text(dtype_name(operand->tensor.dtype)),
                                   "shape", shape, "strides", "layout", "device", "file");
-    FOR_ITEMS(item, traced) {
-        if (member_is(item, "name", operand->name)) {
-            const json_t *holder = member(item, "tensor") ? member(item, "tensor") : item;
-            json_object_set_new(described, "device",
-                                json_from_text(member_text(holder, "device", NULL)));
-            json_object_set(described, "strides", json_object_get(item, "strides"));
-            json_object_set(described, "layout", json_object_get(item, "layout"));
-            json_object_set_new(described, "is_parameter",
-                                json_boolean(member_text(holder, "parameter", NULL)));
-        }
+    if (item) {
+        const json_t *holder = member(item, "tensor") ? member(item, "tensor") : item;
+        json_object_set_new(described, "device",
+                            json_from_text(member_text(holder, "device", NULL)));
+        json_object_set(described, "strides", json_object_get(item, "strides"));
+        json_object_set(described, "layout", json_object_get(item, "layout"));
+        json_object_set_new(described, "is_parameter",
+                            json_boolean(member_text(holder, "parameter", NULL)));
     }
     return described;
 }
@@ -81,12 +80,16 @@ static json_t *describe_operand(const struct operand *operand, const json_t *tra
 static bool write_operands(const char *folder, json_t *op, const char *key, const char *role,
                            const struct operand *operands, int64_t count) {
     json_t *list = json_array();
+    json_t *traced = json_object();
+    FOR_ITEMS(item, member(op, key)) {
+        json_object_set_nocheck(traced, member_text(item, "name", ""), item);
+    }
     bool ok = true;
     for (int64_t i = 0; ok && i < count; i++) {
         if (op_input_is_unread(&operands[i])) {
             continue;
         }
-        json_t *described = describe_operand(&operands[i], member(op, key));
+        json_t *described = describe_operand(&operands[i], member(traced, operands[i].name));
         if (operands[i].tensor.data) {
             char *name = file_name(role, i, operands[i].name);
             char *path = format_text("%s/%s", folder, name);
@@ -97,6 +100,7 @@ static bool write_operands(const char *folder, json_t *op, const char *key, cons
         }
         json_array_append_new(list, described);
     }
+    json_decref(traced);
     json_object_set_new(op, key, list);
     return ok;
 }

@@ -26,10 +26,10 @@ enum {
 struct check_summary {
     const struct process_list *process_list;
     const struct backend *backend;
-    int64_t passed, unsupported, random, ran, compiled;
+    int64_t passed, partial, unsupported, random, ran, compiled;
     bool filtered;
     json_t *failures, *next, *gaps, *known_faults;
-    json_t *unsupported_by_cause, *compiled_by_name, *opaque;
+    json_t *partial_by_cause, *unsupported_by_cause, *compiled_by_name, *opaque;
     /* Progress is counted in captured bytes. */
     int64_t all_bytes, done_bytes, op_bytes;
     double op_share;
@@ -66,20 +66,29 @@ static json_t *check_capture(struct check_summary *summary, struct store *store,
     return outcome;
 }
 
-static void add_unsupported(struct check_summary *summary, struct store *store, sqlite3_stmt *row,
-                            const char *reason) {
+static void count_by_cause(json_t *groups, struct store *store, sqlite3_stmt *row,
+                           const char *reason) {
     const char *name = store_column_text(row, OP_NAME);
     char *cause = format_text("%s\n%s", name ? name : "", reason ? reason : "");
-    json_t *group = json_object_get(summary->unsupported_by_cause, cause);
+    json_t *group = json_object_get(groups, cause);
     if (!group) {
         group = json_pack("{so so si so}", "name", json_from_text(name), "reason",
                           json_from_text(reason), "count", 0, "first",
                           describe_op(store, sqlite3_column_int64(row, OP_ID)));
-        json_object_set_new_nocheck(summary->unsupported_by_cause, cause, group);
+        json_object_set_new_nocheck(groups, cause, group);
     }
     json_integer_set(json_object_get(group, "count"), member_integer(group, "count") + 1);
-    summary->unsupported++;
     free(cause);
+}
+
+/* A pass has a detail only if it left values out. */
+static void add_pass(struct check_summary *summary, struct store *store, sqlite3_stmt *row,
+                     const char *detail) {
+    summary->passed++;
+    if (detail) {
+        summary->partial++;
+        count_by_cause(summary->partial_by_cause, store, row, detail);
+    }
 }
 
 /* Takes `outcome`. */
@@ -125,9 +134,11 @@ static bool add_op(struct check_summary *summary, const struct process *process,
                     json_first_row(store, store_query(store, check_summary_sql, "stored failure",
                                                       "i", op_id)));
     } else if (is_verdict(fresh ? fresh : verdict, CHECK_PASS)) {
-        summary->passed++;
+        add_pass(summary, store, row, fresh ? member_text(outcome, "detail", NULL) : reason);
     } else {
-        add_unsupported(summary, store, row, member_text(outcome, "detail", reason));
+        summary->unsupported++;
+        count_by_cause(summary->unsupported_by_cause, store, row,
+                       member_text(outcome, "detail", reason));
     }
     json_decref(outcome);
     return true;
@@ -210,6 +221,7 @@ static json_t *document_of(const struct check_summary *summary) {
     json_object_set_new(document, "checked", json_integer(summary->passed + failed));
     json_object_set_new(document, "ran", json_integer(summary->ran));
     json_object_set_new(document, "passed", json_integer(summary->passed));
+    json_object_set_new(document, "partial", json_integer(summary->partial));
     json_object_set_new(document, "failed", json_integer(failed));
     json_object_set_new(document, "unsupported", json_integer(summary->unsupported));
     json_object_set_new(document, "random", json_integer(summary->random));
@@ -217,6 +229,7 @@ static json_t *document_of(const struct check_summary *summary) {
     json_object_set_new(document, "filtered", json_boolean(summary->filtered));
     json_object_set(document, "failures", summary->failures);
     json_object_set_new(document, "unsupported_ops", by_count(summary->unsupported_by_cause));
+    json_object_set_new(document, "partial_ops", by_count(summary->partial_by_cause));
     json_object_set_new(document, "compiled_ops", by_count(summary->compiled_by_name));
     json_object_set(document, "opaque", summary->opaque);
     json_object_set(document, "incomplete", summary->gaps);
@@ -233,6 +246,7 @@ json_t *check_summary_make(const struct process_list *process_list, const struct
                                     .known_faults = known_faults_read(),
                                     .opaque = json_array(),
                                     .compiled_by_name = json_object(),
+                                    .partial_by_cause = json_object(),
                                     .unsupported_by_cause = json_object()};
     for (int64_t i = 0; i < process_list->run->stores.count; i++) {
         struct store *store = process_list->run->stores.items[i];
@@ -254,6 +268,7 @@ json_t *check_summary_make(const struct process_list *process_list, const struct
     json_decref(summary.known_faults);
     json_decref(summary.opaque);
     json_decref(summary.compiled_by_name);
+    json_decref(summary.partial_by_cause);
     json_decref(summary.unsupported_by_cause);
     return document;
 }

@@ -121,21 +121,35 @@ static void compare_output(const struct call *const calls[2], int64_t in_a, int6
     }
 }
 
+/* The search starts where the output most likely is, which keeps long lists cheap. */
+static int64_t find_output(const struct call *call, const char *name, int64_t likely) {
+    for (int64_t i = 0; i < call->output_count; i++) {
+        int64_t position = (likely + i) % call->output_count;
+        if (strcmp(call->outputs[position].name, name) == 0) {
+            return position;
+        }
+    }
+    return -1;
+}
+
 static void compare_outputs(const struct call *const calls[2], struct largest_differences *list,
                             struct reference_blame *outcome) {
     for (int64_t i = 0; i < calls[0]->output_count; i++) {
-        for (int64_t k = 0; k < calls[1]->output_count; k++) {
-            const struct operand *a = &calls[0]->outputs[i];
-            const struct operand *b = &calls[1]->outputs[k];
-            if (strcmp(a->name, b->name) == 0 && same_shape(&a->tensor, &b->tensor)) {
-                compare_output(calls, i, k, list, outcome);
-            }
+        const struct operand *a = &calls[0]->outputs[i];
+        int64_t k = find_output(calls[1], a->name, i);
+        if (k >= 0 && same_shape(&a->tensor, &calls[1]->outputs[k].tensor)) {
+            compare_output(calls, i, k, list, outcome);
         }
     }
 }
 
+/* The values that a pass left out may be those that differ. */
+static bool is_decisive(const struct check *check) {
+    return check->verdict == CHECK_FAIL || (check->verdict == CHECK_PASS && check->left_out == 0);
+}
+
 static enum blame blame_of(const struct check checks[2]) {
-    if (checks[0].verdict == CHECK_UNSUPPORTED || checks[1].verdict == CHECK_UNSUPPORTED) {
+    if (!is_decisive(&checks[0]) || !is_decisive(&checks[1])) {
         return BLAME_UNKNOWN;
     }
     if (checks[0].verdict == CHECK_FAIL) {

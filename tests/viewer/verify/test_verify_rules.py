@@ -88,6 +88,35 @@ def test_a_nan_or_infinity_on_one_side_fails(given, got, check):
     assert check(call)["failures"][0]["error"] == "inf"
 
 
+def cast_to_integers(got):
+    x = np.float32([-np.inf, 2.5, np.nan, 7])
+    return Call("aten::_to_copy", {"self": x}, {"result": np.int64(got)}, {"dtype": "int64"})
+
+
+def test_integers_without_a_right_value_are_left_out_and_counted(tmp_path):
+    sums = {"self": np.int64([-(2**63), 4])}, {"result": np.int64([0, 5])}, {"other": 1}
+    calls = [cast_to_integers([9, 2, -9, 7]), Call("aten::add", *sums), negation()]
+    trace = write_calls(tmp_path / "run.db", calls)
+    report = verify(trace)
+    assert (report["passed"], report["partial"], report["unsupported"]) == (3, 2, 0)
+    assert [each["reason"].split(",")[0] for each in report["partial_ops"]] == [
+        "2 of 4 values were not checked",
+        "1 of 2 values were not checked",
+    ]
+    assert "3 passed (2 only in part)" in opsum("verify", trace, "--strict", status=1).stdout
+
+
+def test_a_wrong_integer_beside_those_that_are_left_out_fails(check):
+    assert check(cast_to_integers([9, 3, -9, 7]))["failures"][0]["element"] == "result[1]"
+
+
+def test_an_output_of_which_nothing_is_left_is_unsupported(check):
+    lists = {"self[0]": np.int64([4]), "self[1]": np.int64([2**60])}
+    negated = Call("aten::_foreach_neg_", lists, {name: -x for name, x in lists.items()})
+    to_floats = {"self": np.int64([4, 2**60])}, {"result": np.float32([4, 0])}, {"dtype": "float32"}
+    assert check(negated, Call("aten::_to_copy", *to_floats))["unsupported"] == 2
+
+
 def test_a_result_too_large_for_its_type_must_be_infinite(check):
     x = np.float16([300])
     calls = [

@@ -15,7 +15,7 @@ static json_t *explain_side(const struct reference_blame *outcome,
 
 static struct phrase explanation(const struct reference_blame *outcome) {
     if (outcome->blame == BLAME_UNKNOWN) {
-        int s = outcome->checks[SIDE_A].verdict == CHECK_UNSUPPORTED ? SIDE_A : SIDE_B;
+        int s = outcome->checks[SIDE_A].reason[0] ? SIDE_A : SIDE_B;
         return phrase("%s (%s)", blame_sentence(outcome->blame), outcome->checks[s].reason);
     }
     return phrase("%s%s", blame_sentence(outcome->blame),

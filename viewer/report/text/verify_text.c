@@ -67,9 +67,9 @@ static void print_further_groups(const json_t *groups) {
     }
 }
 
-static void print_unsupported(const json_t *groups) {
+static void print_causes(const char *heading, const json_t *groups) {
     if (json_array_size(groups) > 0) {
-        print_heading("Unsupported");
+        print_heading("%s", heading);
     }
     FOR_ITEMS(group, groups) {
         if (group_index < CAUSES_LISTED) {
@@ -115,14 +115,16 @@ static void print_headline(const json_t *document) {
     } else if (member_integer(document, "passed") > 0) {
         style = STYLE_GOOD;
     }
+    int64_t partial = member_integer(document, "partial");
+    struct phrase in_part = phrase(" (%s only in part)", count_text(partial).text);
     struct phrase unseen =
         phrase(", %s call%s of compiled code%s", count_text(compiled).text, plural(compiled),
                names_phrase(member(document, "compiled_ops")).text);
-    print_line(style, "%s: %s of %s op%s checked: %s failed, %s passed; %s unsupported%s%s",
+    print_line(style, "%s: %s of %s op%s checked: %s failed, %s passed%s; %s unsupported%s%s",
                member_text(document, "verdict", ""), member_count(document, "checked").text,
                member_count(document, "ran").text, plural(member_integer(document, "ran")),
                count_text(failed).text, member_count(document, "passed").text,
-               member_count(document, "unsupported").text,
+               partial > 0 ? in_part.text : "", member_count(document, "unsupported").text,
                names_phrase(member(document, "unsupported_ops")).text,
                compiled > 0 ? unseen.text : "");
 }
@@ -150,7 +152,8 @@ void verify_text_print(const json_t *document) {
     print_headline(document);
     print_left_out(document);
     print_failures(member(document, "failures"));
-    print_unsupported(member(document, "unsupported_ops"));
+    print_causes("Passed only in part", member(document, "partial_ops"));
+    print_causes("Unsupported", member(document, "unsupported_ops"));
     print_compiled(member(document, "compiled_ops"), member(document, "opaque"));
     print_closing(document);
 }

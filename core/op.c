@@ -10,3 +10,7 @@ const char *phase_name(enum phase phase) {
 bool op_input_is_unread(const struct operand *input) {
     return strncmp(input->name, UNREAD_PREFIX, strlen(UNREAD_PREFIX)) == 0;
 }
+
+bool op_operand_is_part(const struct operand *operand) {
+    return strstr(operand->name, "()") != NULL;
+}

@@ -60,5 +60,8 @@ struct call {
 
 const char *phase_name(enum phase phase);
 bool op_input_is_unread(const struct operand *input);
+/* A capture holds only the form of a sparse or quantized tensor under its own name. Its data are
+ * further operands, named like "self.values()". */
+bool op_operand_is_part(const struct operand *operand);
 
 #endif

@@ -24,27 +24,6 @@ struct judge {
     struct error_map map;
 };
 
-/* What storing into the output's type does, apart from rounding. */
-static struct node *as_stored(struct plan *plan, struct node *x, enum dtype dtype) {
-    enum dtype_kind kind = dtype_kind(dtype);
-    if (kind == KIND_COMPLEX) {
-        return EVALUATE(plan, "complex(real(a), imag(a))", x);
-    }
-    if (kind == KIND_BOOL) {
-        return EVALUATE(plan, "a != 0", x);
-    }
-    if (x->imaginary) {
-        x = x->real;
-    }
-    if (kind == KIND_FLOAT) {
-        return x;
-    }
-    double span = power_of_two(8 * (int)dtype_size(dtype));
-    return node_apply(plan, x->integer ? FUNCTION_WRAP : FUNCTION_TRUNCATE, x,
-                      node_integer(plan, kind == KIND_SIGNED ? -span / 2 : 0),
-                      node_integer(plan, span));
-}
-
 /* A narrow result may have passed through float32, and so have been rounded twice. */
 static double stored_limit(double number, enum dtype dtype, double (*outer)(double, double)) {
     double limit = round_to_dtype(number, dtype);
@@ -224,7 +203,7 @@ void judge_output(struct plan *plan, struct expectation expectation, struct chec
     }
     struct shape shape = node_from_tensor(plan, output->name, tensor)->shape;
     int64_t count = shape_count(shape);
-    struct node *right = as_stored(plan, expectation.node, tensor->dtype);
+    struct node *right = formula_as_stored(plan, expectation.node, tensor->dtype);
     int64_t position =
         plan->lists ? plan->output_positions[expectation.output] : expectation.output;
     struct judge judge = {.plan = plan,

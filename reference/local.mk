@@ -36,11 +36,13 @@ libhost_a_SOURCES += \
 	reference/ops/forms.c reference/ops/forms.h \
 	reference/ops/formulas.h \
 	reference/ops/fourier.c reference/ops/fourier.h \
+	reference/ops/ldl.c \
 	reference/ops/order.c reference/ops/order.h \
 	reference/ops/places.c reference/ops/places.h \
 	reference/ops/residual.c reference/ops/residual.h \
 	reference/ops/resize.c \
 	reference/ops/sampling.c reference/ops/sampling.h \
+	reference/ops/sparse.c reference/ops/sparse.h \
 	reference/ops/spectrum.c \
 	reference/ops/table.c reference/ops/table.h \
 	reference/ops/window.c reference/ops/window.h

@@ -137,6 +137,9 @@ struct shim_operand {
      * the dtype, shape and device, and `storage`, if it has one, is that of the values. */
     const struct tensor *parts;
     int part_count;
+    /* Names under which the parts are captured, or NULL. It ends with NULL, lasts for ever, and may
+     * name further `parts`, which are not hashed. */
+    const char *const *part_names;
     void *stream;                  /* for a device tensor: the stream that the op runs on */
     struct graph_value *value;     /* instead of a storage */
     const struct summary *summary; /* only recorder.preserve sets this */
@@ -190,6 +193,9 @@ struct recorder {
     void (*input)(struct shim_op *op, const struct shim_operand *operand);
     /* `attrs` is a JSON object. Either may be NULL, and a second call may fill it in. */
     void (*run)(struct shim_op *op, const char *attrs, const char *impl);
+    /* After `run`: whether its data are being copied, and a further input for that copy alone. */
+    bool (*is_captured)(const struct shim_op *op);
+    void (*attach)(struct shim_op *op, const struct shim_operand *operand);
     void (*output)(struct shim_op *op, const struct shim_operand *operand);
     /* `traits` adds what was learnt while the op ran. */
     void (*end)(struct shim_op *op, uint32_t traits);

@@ -309,3 +309,23 @@ struct node *formula_call(struct plan *plan, const char *name, struct node *cons
     }
     return call_structural(plan, name, a, b);
 }
+
+struct node *formula_as_stored(struct plan *plan, struct node *x, enum dtype dtype) {
+    enum dtype_kind kind = dtype_kind(dtype);
+    if (kind == KIND_COMPLEX) {
+        return EVALUATE(plan, "complex(real(a), imag(a))", x);
+    }
+    if (kind == KIND_BOOL) {
+        return EVALUATE(plan, "a != 0", x);
+    }
+    if (x->imaginary) {
+        x = x->real;
+    }
+    if (kind == KIND_FLOAT) {
+        return x;
+    }
+    double span = power_of_two(8 * (int)dtype_size(dtype));
+    return node_apply(plan, x->integer ? FUNCTION_WRAP : FUNCTION_TRUNCATE, x,
+                      node_integer(plan, kind == KIND_SIGNED ? -span / 2 : 0),
+                      node_integer(plan, span));
+}

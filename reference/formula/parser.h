@@ -35,5 +35,7 @@ void formula_set_frame(struct plan *plan, const struct node *frame, unsigned red
 /* builtins.c: a function of the language. Arguments beyond `count` are NULL. */
 struct node *formula_call(struct plan *plan, const char *name, struct node *const arguments[4],
                           int count);
+/* What storing into an output of this type does, apart from rounding. */
+struct node *formula_as_stored(struct plan *plan, struct node *x, enum dtype dtype);
 
 #endif

@@ -47,6 +47,10 @@ const char *plan_text(struct plan *plan, const char *format, ...) {
     return text;
 }
 
+const char *plan_part_name(struct plan *plan, const char *whole, const char *part) {
+    return plan_text(plan, "%s.%s()", whole, part);
+}
+
 const char *plan_next_word(struct plan *plan, const char **list, const char *separator) {
     if (!*list || !**list) {
         return NULL;
@@ -88,7 +92,8 @@ bool plan_dtype_is_inexact(enum dtype dtype) {
 /* DTYPE_UNKNOWN unless the operand is floating-point, and its values count. */
 static enum dtype float_type(const struct operand *operand) {
     enum dtype dtype = operand->tensor.dtype;
-    bool counts = !op_input_is_unread(operand) && plan_dtype_is_inexact(dtype);
+    bool counts = !op_input_is_unread(operand) && !op_operand_is_part(operand) &&
+                  plan_dtype_is_inexact(dtype);
     return counts ? dtype_component(dtype) : DTYPE_UNKNOWN;
 }
 
@@ -127,6 +132,20 @@ static enum dtype combine_input_types(const struct plan *plan,
 
 enum dtype plan_promoted_type(const struct plan *plan) { return combine_input_types(plan, wider); }
 
+/* By the names of their parts. Packed weights may be all that is quantized. */
+static enum operands_kind kind_of(const struct operand *operands, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        const char *name = operands[i].name;
+        if (strstr(name, ".values()")) {
+            return OPERANDS_SPARSE;
+        }
+        if (strstr(name, ".int_repr()") || strstr(name, ".weight()")) {
+            return OPERANDS_QUANTIZED;
+        }
+    }
+    return OPERANDS_DENSE;
+}
+
 void plan_state_start(struct plan *plan) {
     enum dtype narrowest = combine_input_types(plan, narrower);
     for (int64_t i = 0; i < plan->call->output_count; i++) {
@@ -138,6 +157,10 @@ void plan_state_start(struct plan *plan) {
                                       .step_type = working,
                                       .operand_type = DTYPE_UNKNOWN,
                                       .library_slack = SLACK_LIBRARY};
+    plan->state.operands = kind_of(plan->call->inputs, plan->call->input_count);
+    if (plan->state.operands == OPERANDS_DENSE) {
+        plan->state.operands = kind_of(plan->call->outputs, plan->call->output_count);
+    }
     plan->state.stated = plan_allocate(plan, plan->call->output_count, sizeof(struct node *));
 }
 
@@ -254,7 +277,7 @@ const struct operand *plan_find_output(struct plan *plan, const char *name) {
     if (found < 0 && strcmp(name, "result") == 0) {
         found = find_output(plan, "result0");
     }
-    if (found < 0 && strncmp(name, "result", strlen("result")) == 0) {
+    if (found < 0 && strncmp(name, "result", strlen("result")) == 0 && !strchr(name, '.')) {
         found = find_result(plan, strtoll(name + strlen("result"), NULL, 10));
     }
     return found < 0 ? NULL : &call->outputs[found];

@@ -49,8 +49,12 @@ struct name_index {
     const struct operand **sorted;
 };
 
+/* A call with one sparse or quantized operand is of that kind, and has rows of its own. */
+enum operands_kind { OPERANDS_DENSE, OPERANDS_SPARSE, OPERANDS_QUANTIZED };
+
 /* What is forgotten between the list indices of an op on lists. */
 struct plan_state {
+    enum operands_kind operands;
     enum dtype narrowest;    /* of the call's floating-point types */
     enum dtype working;      /* in which a kernel computes and accumulates: float32 or float64 */
     enum dtype step_type;    /* to which each basic operation may round */
@@ -98,6 +102,8 @@ _Noreturn void plan_unsupported_rounding(struct plan *plan);
 void *plan_allocate(struct plan *plan, int64_t count, size_t size) __attribute__((returns_nonnull));
 const char *plan_text(struct plan *plan, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* "self.values()" */
+const char *plan_part_name(struct plan *plan, const char *whole, const char *part);
 /* The next of the words that `separator` divides, or NULL after the last. */
 const char *plan_next_word(struct plan *plan, const char **list, const char *separator);
 void plan_state_start(struct plan *plan);

@@ -45,6 +45,17 @@ void ops_require_whole_attrs(struct plan *plan, const char *output, const char *
     }
 }
 
+struct node *ops_saturated(struct plan *plan, struct node *steps, struct node *zero,
+                           enum dtype dtype) {
+    double span = power_of_two(8 * (int)dtype_size(dtype));
+    double lowest = dtype_kind(dtype) == KIND_SIGNED ? -span / 2 : 0;
+    steps = EVALUATE(plan, "round(clamp(a, b - d, c - d))", steps, node_integer(plan, lowest),
+                     node_integer(plan, lowest + span - 1), zero);
+    steps = node_apply(plan, FUNCTION_TRUNCATE, steps, node_integer(plan, -span),
+                       node_integer(plan, 2 * span));
+    return EVALUATE(plan, "a + b", steps, zero);
+}
+
 double ops_largest(struct plan *plan, struct node *x) {
     x = node_flatten(plan, x);
     return node_values(plan, node_reduce(plan, x, x->shape, 1U << 0, REDUCE_MAX))->number;

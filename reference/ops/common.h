@@ -29,6 +29,11 @@ struct node *ops_accumulated_onto(struct plan *plan, struct node *addend, int64_
  * they truncate first. */
 void ops_require_whole_attrs(struct plan *plan, const char *output, const char *const *names);
 
+/* Quantization: the nearest integer to `steps`, plus `zero`, or else the nearest end of the type.
+ */
+struct node *ops_saturated(struct plan *plan, struct node *steps, struct node *zero,
+                           enum dtype dtype);
+
 /* These compute at once. The largest of no elements is minus infinity, and NaN wins. */
 double ops_largest(struct plan *plan, struct node *x);
 bool ops_is_finite(struct plan *plan, struct node *x);

@@ -35,7 +35,7 @@ int64_t *forms_size_along(struct plan *plan, struct shape *shape, int64_t dim) {
 }
 
 bool forms_is_operand(const struct plan *plan, const struct operand *input) {
-    if (op_input_is_unread(input)) {
+    if (op_input_is_unread(input) || op_operand_is_part(input)) {
         return false;
     }
     return !plan->lists || strcmp(input->name, plan->lists->scalars_input) != 0;
@@ -133,7 +133,7 @@ static const char *spell_dtypes(struct plan *plan, dtype_set dtypes) {
     return text;
 }
 
-static void note_mismatch(struct plan *plan, const char *output, const char *problem) {
+void forms_note_mismatch(struct plan *plan, const char *output, const char *problem) {
     struct mismatch *mismatch = plan->mismatch;
     if (!mismatch->output[0]) {
         snprintf(mismatch->output, sizeof mismatch->output, "%s", output);
@@ -149,9 +149,11 @@ static bool has_shape(const struct tensor *tensor, struct shape shape) {
     return same;
 }
 
-/* The form of a tensor that was not copied may be that of its parts, or of a wrapper. */
-static bool is_plain(const struct tensor *tensor) {
-    return tensor->dtype != DTYPE_UNKNOWN && (tensor->data || tensor_count(tensor) == 0);
+/* The form of a tensor that was not copied, whole or in parts, may be that of a wrapper. */
+static bool is_plain(const struct plan *plan, const struct tensor *tensor) {
+    bool is_copied =
+        tensor->data || tensor_count(tensor) == 0 || plan->state.operands != OPERANDS_DENSE;
+    return tensor->dtype != DTYPE_UNKNOWN && is_copied;
 }
 
 void forms_expect(struct plan *plan, const char *output, struct shape shape, dtype_set dtypes) {
@@ -160,24 +162,24 @@ void forms_expect(struct plan *plan, const char *output, struct shape shape, dty
         if (plan->lists) {
             output = plan_text(plan, "%s[%" PRId64 "]", output, plan->list_index);
         }
-        note_mismatch(plan, output, "is missing");
+        forms_note_mismatch(plan, output, "is missing");
         return;
     }
     const struct tensor *tensor = &found->tensor;
-    if (!is_plain(tensor)) {
+    if (!is_plain(plan, tensor)) {
         return;
     }
     const struct form_rules *rules = op_table_layer(plan->call->layer)->forms;
     bool is_given = rules->is_given && rules->is_given(found->name);
     if (shape.ndim >= 0 && !has_shape(tensor, shape)) {
-        note_mismatch(plan, found->name,
-                      plan_text(plan, "has the shape [%s], but should have [%s]",
-                                spell_sizes(plan, tensor->shape, tensor->ndim),
-                                spell_sizes(plan, shape.sizes, shape.ndim)));
+        forms_note_mismatch(plan, found->name,
+                            plan_text(plan, "has the shape [%s], but should have [%s]",
+                                      spell_sizes(plan, tensor->shape, tensor->ndim),
+                                      spell_sizes(plan, shape.sizes, shape.ndim)));
     } else if (!is_given && dtypes != UNKNOWN_DTYPES && !(dtypes & DTYPE_BIT(tensor->dtype))) {
-        note_mismatch(plan, found->name,
-                      plan_text(plan, "is %s, but should be %s", dtype_name(tensor->dtype),
-                                spell_dtypes(plan, dtypes)));
+        forms_note_mismatch(plan, found->name,
+                            plan_text(plan, "is %s, but should be %s", dtype_name(tensor->dtype),
+                                      spell_dtypes(plan, dtypes)));
     }
 }
 
@@ -325,7 +327,7 @@ static bool check_statement(struct plan *plan, const struct form_rules *rules, c
 static bool has_plain_inputs(const struct plan *plan) {
     for (int64_t i = 0; i < plan->call->input_count; i++) {
         const struct operand *input = &plan->call->inputs[i];
-        if (!plan->input_read[i] && !op_input_is_unread(input) && !is_plain(&input->tensor)) {
+        if (!plan->input_read[i] && !op_input_is_unread(input) && !is_plain(plan, &input->tensor)) {
             return false;
         }
     }

@@ -46,6 +46,8 @@ bool forms_check(struct plan *plan, const struct form_rules *rules, const char *
 /* For the rules. */
 
 void forms_expect(struct plan *plan, const char *output, struct shape shape, dtype_set dtypes);
+/* Makes the op fail. `problem` continues a sentence about the output: "is missing". */
+void forms_note_mismatch(struct plan *plan, const char *output, const char *problem);
 /* Also finds an input whose values the op does not read. NULL if there is none. */
 const struct tensor *forms_find_input(struct plan *plan, const char *name);
 /* Of the first of the inputs "a|b" that the call has. It is unsupported without one. */

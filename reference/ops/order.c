@@ -250,20 +250,30 @@ struct unique order_unique(struct plan *plan, struct node *x, int64_t dim, bool 
 }
 
 struct node *order_histogram(struct plan *plan, struct node *x, struct node *weights,
-                             struct node *edges) {
-    int64_t bins = shape_count(edges->shape) - 1;
-    if (bins < 1 || (double)bins * (double)shape_count(x->shape) > MOST_COMPARISONS) {
+                             struct node *const *edges, int dims) {
+    x = node_reshape(plan, x, SHAPE(-1, dims));
+    struct node *terms =
+        weights ? node_lay_along(plan, weights, dims + 1, 0) : node_integer(plan, 1);
+    for (int dim = 0; dim < dims; dim++) {
+        int64_t bins = shape_count(edges[dim]->shape) - 1;
+        struct node *is_last = EVALUATE(plan, "a == b - 1", node_positions(plan, SHAPE(bins)),
+                                        node_integer(plan, (double)bins));
+        struct node *along[3] = {node_slice(plan, edges[dim], 0, 0, bins, 1),
+                                 node_slice(plan, edges[dim], 0, 1, bins, 1), is_last};
+        for (int i = 0; i < 3; i++) {
+            along[i] = node_lay_along(plan, along[i], dims + 1, dim + 1);
+        }
+        struct node *coordinates =
+            node_lay_along(plan, node_slice(plan, x, 1, dim, 1, 1), dims + 1, 0);
+        terms = EVALUATE(plan, "a * b", terms,
+                         EVALUATE(plan, "(a >= b) * where(d, a <= c, a < c)", coordinates, along[0],
+                                  along[1], along[2]));
+    }
+    if ((double)shape_count(terms->shape) > MOST_COMPARISONS) {
         plan_unsupported(plan, "it has too many bins for the reference");
     }
-    struct node *is_last = EVALUATE(plan, "a == b - 1", node_positions(plan, SHAPE(bins)),
-                                    node_integer(plan, (double)bins));
-    struct node *inside = EVALUATE(
-        plan, "(a >= b) * where(d, a <= c, a < c)", node_reshape(plan, x, SHAPE(-1, 1)),
-        node_slice(plan, edges, 0, 0, bins, 1), node_slice(plan, edges, 0, 1, bins, 1), is_last);
-    if (weights) {
-        inside = EVALUATE(plan, "a * b", inside, node_reshape(plan, weights, SHAPE(-1, 1)));
-    }
-    return node_flatten(plan, node_reduce(plan, inside, inside->shape, 1U << 0, REDUCE_SUM));
+    return node_reshape(plan, node_reduce(plan, terms, terms->shape, 1U << 0, REDUCE_SUM),
+                        forms_reduce(plan, terms->shape, 1U << 0, false));
 }
 
 struct node *order_bin_edges(struct plan *plan, struct node *x, int64_t bins, double low,

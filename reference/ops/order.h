@@ -34,10 +34,10 @@ struct unique {
 /* Of the slices of x along `dim`. The sets are sorted, or else are runs of neighbours. */
 struct unique order_unique(struct plan *plan, struct node *x, int64_t dim, bool sorts);
 
-/* Sums `weights` over the elements of x between each two `edges`. The last bin has both its ends.
- */
+/* Sums `weights` over the points in each bin. A point is `dims` consecutive elements of x, and each
+ * dim has a vector of `edges`. The last bin of a dim has both its ends. */
 struct node *order_histogram(struct plan *plan, struct node *x, struct node *weights,
-                             struct node *edges);
+                             struct node *const *edges, int dims);
 /* Of equal bins. Equal ends stand for the range of x, which if it is empty grows by `margin`. */
 struct node *order_bin_edges(struct plan *plan, struct node *x, int64_t bins, double low,
                              double high, double margin);

@@ -5,8 +5,8 @@
 
 /* LAPACK's own tests allow a residual of 30 n roundings. Here n grows as it does for a sum. */
 enum { LAPACK_THRESHOLD = 30 };
-/* Each reflection keeps a copy of the matrix. */
-#define MOST_REFLECTED_ELEMENTS 5e7
+/* Each reflection or projection keeps a copy of the matrix. */
+#define MOST_COPIED_ELEMENTS 5e7
 
 static void require_matrices(struct plan *plan, const struct node *x) {
     if (x->shape.ndim < 2) {
@@ -95,6 +95,16 @@ struct node *residual_triangle(struct plan *plan, struct node *x, bool is_upper,
     return has_unit_diagonal ? EVALUATE(plan, "where(b == 0, 1, a)", x, above) : x;
 }
 
+struct node *residual_mirrored(struct plan *plan, struct node *x, bool is_upper,
+                               bool is_hermitian) {
+    int64_t order = node_size_along(plan, x, -1);
+    return EVALUATE(plan,
+                    is_hermitian ? "where(b, real(a), exact(a + adjoint(a)))"
+                                 : "where(b, a, exact(a + transposed(a)))",
+                    residual_triangle(plan, x, is_upper, false),
+                    residual_identity(plan, order, order));
+}
+
 struct node *residual_diagonal(struct plan *plan, struct node *x) {
     return node_take(plan, x, places_on_diagonal(plan, x->shape, 0, -2, -1));
 }
@@ -146,13 +156,17 @@ void residual_bind_lu(struct plan *plan, struct node *packed, struct node *pivot
                  residual_triangle(plan, node_slice(plan, packed, -2, 0, inner, 1), true, false));
 }
 
+static void require_room_for_copies(struct plan *plan, const struct node *x, int64_t count) {
+    if ((double)count * (double)shape_count(x->shape) > MOST_COPIED_ELEMENTS) {
+        plan_unsupported(plan, "its matrices are too large for the reference");
+    }
+}
+
 /* `gain` bounds the norm of the product so far. It stays 1 where the factors come from a QR. */
 struct node *residual_reflect(struct plan *plan, struct node *vectors, struct node *factors,
                               struct node *x, bool is_adjoint) {
     int64_t count = node_size_along(plan, factors, -1);
-    if ((double)count * (double)shape_count(x->shape) > MOST_REFLECTED_ELEMENTS) {
-        plan_unsupported(plan, "its matrices are too large for the reference");
-    }
+    require_room_for_copies(plan, x, count);
     vectors = residual_triangle(plan, vectors, false, true);
     struct node *sizes = EVALUATE(plan, "abs(a)", x);
     struct node *gain = node_integer(plan, 1);
@@ -166,4 +180,19 @@ struct node *residual_reflect(struct plan *plan, struct node *vectors, struct no
         gain = EVALUATE(plan, "a * max(abs(1 - c * (adjoint(b) @ b)), 1)", gain, vector, factor);
     }
     return residual_bounded(plan, x, EVALUATE(plan, "a * b", sizes, gain), largest_order(plan));
+}
+
+/* By modified Gram-Schmidt. */
+struct node *residual_null_part(struct plan *plan, struct node *a, struct node *x) {
+    int64_t rows = node_size_along(plan, a, -2);
+    require_room_for_copies(plan, a, rows);
+    require_room_for_copies(plan, x, rows);
+    for (int64_t i = 0; i < rows; i++) {
+        struct node *unit =
+            node_loadable(plan, EVALUATE(plan, "exact(a / exact(sqrt(abs(a @ adjoint(a)))))",
+                                         node_slice(plan, a, -2, i, 1, 1)));
+        a = node_loadable(plan, EVALUATE(plan, "exact(a - (a @ adjoint(b)) * b)", a, unit));
+        x = node_loadable(plan, EVALUATE(plan, "exact(a - adjoint(b) * (b @ a))", x, unit));
+    }
+    return x;
 }

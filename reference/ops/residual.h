@@ -24,6 +24,8 @@ struct node *residual_identity(struct plan *plan, int64_t rows, int64_t columns)
 /* One triangle of x, with the diagonal or with ones in its place. */
 struct node *residual_triangle(struct plan *plan, struct node *x, bool is_upper,
                                bool has_unit_diagonal);
+/* The symmetric or Hermitian matrix that has this triangle of x. */
+struct node *residual_mirrored(struct plan *plan, struct node *x, bool is_upper, bool is_hermitian);
 struct node *residual_diagonal(struct plan *plan, struct node *x);
 /* For each matrix, the number from 1 of the first true flag of its vector, or 0. */
 struct node *residual_first_flag(struct plan *plan, struct node *flags);
@@ -36,6 +38,15 @@ void residual_bind_lu(struct plan *plan, struct node *packed, struct node *pivot
  * and `factors` hold as LAPACK packs them. It has its bound. */
 struct node *residual_reflect(struct plan *plan, struct node *vectors, struct node *factors,
                               struct node *x, bool is_adjoint);
+
+/* The part of x's columns that a's rows, which must be independent, map to zero. It has no bound.
+ */
+struct node *residual_null_part(struct plan *plan, struct node *a, struct node *x);
+
+/* ldl.c: binds L and D, with A = L D L', and the vector `is_zero_pivot`. L has the row swaps in it.
+ * False, with nothing bound, for pivots that Bunch and Kaufman's method cannot give. */
+bool residual_bind_ldl(struct plan *plan, struct node *packed, struct node *pivots,
+                       bool is_hermitian);
 
 /* spectrum.c: what the reference computes itself, at once. */
 

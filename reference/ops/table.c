@@ -150,6 +150,9 @@ void op_table_plan(struct plan *plan) {
     const char *name = layer->base_name ? layer->base_name(plan) : plan->call->name;
     const char *unmet = NULL;
     for (const struct op_group *const *group = layer->groups; *group; group++) {
+        if ((*group)->operands != plan->state.operands) {
+            continue;
+        }
         for (int64_t i = 0; i < (*group)->count; i++) {
             const struct op_row *row = &(*group)->rows[i];
             if (!has_word(row->names, name, ' ')) {
@@ -167,5 +170,6 @@ void op_table_plan(struct plan *plan) {
         plan_unsupported(plan, "the reference lacks this op with %s=%s", unmet,
                          spell_attr(plan, unmet));
     }
-    plan_unsupported(plan, "the reference lacks this op");
+    static const char *const kinds[] = {"", " for sparse tensors", " for quantized tensors"};
+    plan_unsupported(plan, "the reference lacks this op%s", kinds[plan->state.operands]);
 }

@@ -37,6 +37,7 @@ struct op_group {
     void (*finish)(struct plan *plan, struct node *value);
     const char *forms;
     const char *inputs, *outputs;
+    enum operands_kind operands; /* of the calls that its rows are for */
 };
 
 #define ROWS(list) .rows = (list), .count = COUNT_OF(list)

@@ -61,6 +61,45 @@ static void hold_input(struct kept_operand *kept) {
     kept->is_gone = bytes > 0 && !kept->copy;
 }
 
+/* A part of an operand, as an operand of its own. */
+struct part {
+    struct shim_operand operand;
+    char name[128];
+};
+
+/* False after the last, and for an operand whose parts cannot be captured. */
+static bool describe_part(const struct shim_operand *whole, int number, struct part *part) {
+    const char *name = whole->part_names ? whole->part_names[number] : NULL;
+    if (!name || whole->unhashed || whole->tensor.device != DEVICE_CPU) {
+        return false;
+    }
+    if (whole->index < 0) {
+        snprintf(part->name, sizeof part->name, "%s.%s()", whole->name, name);
+    } else {
+        snprintf(part->name, sizeof part->name, "%s[%d].%s()", whole->name, whole->index, name);
+    }
+    part->operand =
+        (struct shim_operand){.name = part->name, .index = -1, .tensor = whole->parts[number]};
+    return true;
+}
+
+/* They are good only until the op runs: nothing holds them for a watch. */
+static void keep_parts(struct shim_op *op, const struct shim_operand *whole, bool readable) {
+    struct part part;
+    for (int number = 0; op->capturing && describe_part(whole, number, &part); number++) {
+        struct kept_operand *kept = keep(op, &op->kept, &part.operand, readable);
+        if (!kept) {
+            return;
+        }
+        kept->is_gone = true;
+        struct tensor *tensor = &kept->operand.tensor;
+        if (kept->readable && tensor->ndim == 0 &&
+            dtype_size(tensor->dtype) <= (int)sizeof kept->number) {
+            tensor->data = memcpy(&kept->number, tensor->data, (size_t)dtype_size(tensor->dtype));
+        }
+    }
+}
+
 void capture_input(struct shim_op *op, const struct shim_operand *operand, bool readable) {
     struct kept_operand *kept =
         op->capturing || op->is_watched ? keep(op, &op->kept, operand, readable) : NULL;
@@ -70,6 +109,7 @@ void capture_input(struct shim_op *op, const struct shim_operand *operand, bool 
     if (kept && op->capturing) {
         uint64_t form = hashing_form_key(operand);
         op->signature = hash_bytes(op->signature, &form, sizeof form);
+        keep_parts(op, operand, readable);
     }
 }
 
@@ -110,6 +150,15 @@ static void log_operand(const struct shim_op *op, const struct shim_operand *ope
     /* The writer sees for itself when the bytes fall short. */
     if (readable) {
         hashing_stream(operand, log_data, &(struct data_record){op->id});
+    }
+}
+
+static void log_with_parts(const struct shim_op *op, const struct shim_operand *operand,
+                           bool is_output, bool readable) {
+    log_operand(op, operand, is_output, readable);
+    struct part part;
+    for (int number = 0; describe_part(operand, number, &part); number++) {
+        log_operand(op, &part.operand, is_output, readable);
     }
 }
 
@@ -180,6 +229,15 @@ void capture_decide(struct shim_op *op, const char *attrs, const char *impl) {
     }
 }
 
+bool capture_is_on(const struct shim_op *op) { return op && op->capturing; }
+
+void capture_attach(struct shim_op *op, const struct shim_operand *operand) {
+    if (capture_is_on(op)) {
+        REENTRANCY_GUARD(guard);
+        log_with_parts(op, operand, false, true);
+    }
+}
+
 static void keep_text(char **kept, const char *text) {
     if (text) {
         free(*kept);
@@ -196,7 +254,7 @@ void capture_describe(struct shim_op *op, const char *attrs, const char *impl) {
 
 void capture_output(struct shim_op *op, const struct shim_operand *operand, int64_t tensor) {
     if (op->capturing) {
-        log_operand(op, operand, true, tensor != 0);
+        log_with_parts(op, operand, true, tensor != 0);
     }
     struct kept_operand *kept =
         op->is_watched ? keep(op, &op->kept_outputs, operand, tensor != 0) : NULL;

@@ -17,6 +17,7 @@ struct kept_operand {
     /* A watched input has one of these: its elements from before the op, or a storage handle. */
     char *copy;
     void *handle;
+    int64_t number; /* the value of a part without dims, which its layer does not keep */
     char name[128];
     int64_t dims[];
 };
@@ -27,6 +28,9 @@ void capture_input(struct shim_op *op, const struct shim_operand *operand, bool 
 void capture_unread_input(struct shim_op *op, const struct shim_operand *operand);
 /* Just before the op runs: copies the inputs, if it is to be captured at all. */
 void capture_decide(struct shim_op *op, const char *attrs, const char *impl);
+/* Once that is decided. `op` may be NULL. */
+bool capture_is_on(const struct shim_op *op);
+void capture_attach(struct shim_op *op, const struct shim_operand *operand);
 /* Notes a watched op's texts, each of which may be NULL. */
 void capture_describe(struct shim_op *op, const char *attrs, const char *impl);
 /* `tensor` is 0 unless the values may be read now. */

@@ -5,6 +5,7 @@ nobase_dist_adapter_DATA += \
 	shim/torch/attrs.hpp \
 	shim/torch/build.sh \
 	shim/torch/entry.h \
+	shim/torch/hidden_arguments.hpp \
 	shim/torch/host.hpp \
 	shim/torch/inductor/adapter.py \
 	shim/torch/inductor/attach.hpp \

@@ -3,6 +3,7 @@
 #define OPSUM_SHIM_TORCH_OP_HPP
 
 #include "shim/torch/attrs.hpp"
+#include "shim/torch/hidden_arguments.hpp"
 #include "shim/torch/inductor/sites.hpp"
 
 #include <ATen/Context.h>
@@ -115,6 +116,9 @@ class Op {
         if (host->recorder->recorded(handle)) {
             bool tf32 = reads_gpu && called.multiplies_matrices && gpu_products_may_use_tf32();
             host->recorder->run(handle, attrs.spell(called, arguments), tf32 ? "tf32" : nullptr);
+            if (host->recorder->is_captured(handle)) {
+                attach_hidden_arguments(handle, called, arguments);
+            }
         }
     }
 

@@ -126,9 +126,9 @@ class Operand {
 
   private:
     shim_operand described{};
-    std::array<struct tensor, 3> parts{};
+    std::array<struct tensor, 4> parts{};
     double scale = 0;
-    int64_t zero_point = 0, flat_count = 0;
+    int64_t zero_point = 0, axis = 0, flat_count = 0;
 
     void describe(const at::Tensor &tensor) {
         const c10::TensorImpl &impl = *tensor.unsafeGetTensorImpl();
@@ -226,10 +226,20 @@ class Operand {
         part.dtype = type;
     }
 
+    // It is captured, but is no part of the digest.
+    void add_axis(int64_t number) {
+        axis = number;
+        struct tensor &part = parts.at(described.part_count);
+        part.data = &axis;
+        part.dtype = DTYPE_INT64;
+    }
+
     void describe_sparse(const at::Tensor &tensor) {
         c10::TensorImpl *impl = tensor.unsafeGetTensorImpl();
         if (tensor.layout() == c10::kSparse) {
+            static const char *const names[] = {"values", "indices", nullptr};
             described.layout = "sparse_coo";
+            described.part_names = names;
             add_part(static_cast<at::SparseTensorImpl *>(impl)->values());
             add_part(static_cast<at::SparseTensorImpl *>(impl)->indices());
             return;
@@ -248,6 +258,10 @@ class Operand {
             described.unhashed = "its layout is unknown";
             return;
         }
+        static const char *const by_rows[] = {"values", "crow_indices", "col_indices", nullptr};
+        static const char *const by_columns[] = {"values", "ccol_indices", "row_indices", nullptr};
+        bool is_by_rows = tensor.layout() == c10::kSparseCsr || tensor.layout() == c10::kSparseBsr;
+        described.part_names = is_by_rows ? by_rows : by_columns;
         add_part(static_cast<at::SparseCsrTensorImpl *>(impl)->values());
         add_part(static_cast<at::SparseCsrTensorImpl *>(impl)->compressed_indices());
         add_part(static_cast<at::SparseCsrTensorImpl *>(impl)->plain_indices());
@@ -269,11 +283,18 @@ class Operand {
             zero_point = affine->zero_point();
             add_scalar_part(&scale, DTYPE_FLOAT64);
             add_scalar_part(&zero_point, DTYPE_INT64);
+            static const char *const names[] = {"int_repr", "q_scale", "q_zero_point", nullptr};
+            described.part_names = names;
         } else if (scheme == c10::kPerChannelAffine ||
                    scheme == c10::kPerChannelAffineFloatQParams) {
             const auto *affine = static_cast<at::PerChannelAffineQuantizer *>(quantizer.get());
             add_part(affine->scales());
             add_part(affine->zero_points());
+            add_axis(affine->axis());
+            static const char *const names[] = {"int_repr", "q_per_channel_scales",
+                                                "q_per_channel_zero_points", "q_per_channel_axis",
+                                                nullptr};
+            described.part_names = names;
         } else {
             described.unhashed = "its quantization scheme is unknown";
         }

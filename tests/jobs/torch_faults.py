@@ -25,6 +25,27 @@ norm, slopes = torch.nn.LayerNorm(64).bfloat16(), torch.rand(2048, 64).bfloat16(
 norm(torch.randn(2048, 64).bfloat16()).backward(slopes)
 assert abs(norm.bias.grad.float().numpy() - slopes.float().numpy().sum(0)).max() > 100
 
+left, right = (
+    np.float32([[1, 0, 2], [0, 0, 3], [0, 4, 0]]),
+    np.float32([[0, 5, 0], [0] * 3, [6, 7, 0]]),
+)
+columns = [torch.from_numpy(x).to_sparse_csc() for x in (left, right)]
+product = columns[0].addmm(*columns, beta=0)
+assert product.ccol_indices().numpy()[-1] != np.count_nonzero(left @ right) == len(product.values())
+
+lowest = torch._make_per_tensor_quantized_tensor(torch.tensor([-(2**31)], dtype=torch.int32), 1, 7)
+assert lowest.dequantize().numpy() > 0
+
+torch.backends.quantized.engine = "qnnpack"
+one, weight = (
+    torch.quantize_per_tensor(torch.ones(1, 1), 0.1, 0, t) for t in (torch.quint8, torch.qint8)
+)
+packed = torch.ops.quantized.linear_prepack(weight)
+ones = [
+    torch.ops.quantized.linear(one, packed, scale, 0).dequantize().item() for scale in (0.1, 0.05)
+]
+assert np.allclose(ones, [1, 0.5])
+
 # The kernel's short exp shows in `logsumexp`, which is float32.
 for dtype in torch.bfloat16, torch.float16:
     q, k, v = ((torch.randn(2, 2, 128, 32) * 0.2).to(dtype) for _ in range(3))

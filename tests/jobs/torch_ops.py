@@ -5,6 +5,7 @@ from itertools import product
 import torch
 from torch import linalg, special
 from torch.nn import functional as F
+from torch_parts_ops import quantized_products, sparse
 
 aten = torch.ops.aten
 
@@ -62,6 +63,13 @@ def sorting(v):
     y, weights = v(40).detach(), v.between(1, 2, 40).detach()
     yield y.histc(5), x.histc(4, -2, 2), y.histogram(4, weight=weights, density=True)
     yield y.histogram(torch.tensor([-1, 0, 0.5, 2], dtype=v.dtype)), y.histogram(3, range=(-1, 1))
+    yield y[:0].histogram(2), y.histogram(2, range=(1, 1))
+    points, edges = v(40, 2).detach(), torch.tensor([-1, 0, 0.5, 2], dtype=v.dtype)
+    yield torch.histogramdd(points, [3, 2], weight=weights, density=True)
+    yield (
+        torch.histogramdd(points, [2, 2], range=[-1, 1, 0, 2]),
+        torch.histogramdd(points, [edges] * 2),
+    )
     yield torch.randint(5, (40,)).bincount(weights, 7), torch.randint(5, (40,)).bincount()
 
 
@@ -74,6 +82,9 @@ def rearranging(v):
     yield aten._chunk_cat([v(2, 5).detach(), v(2, 3, 2).detach()], 1, 2)
     yield v(3).repeat_interleave(torch.tensor([2, 0, 3])), v(2, 3).masked_scatter(v(3) > -9, v(8))
     yield torch.tril_indices(3, 4, 1), torch.triu_indices(4, 3, -1)
+    for x in v(4, 6).detach(), v(6, 6).detach()[2:].T:
+        yield torch.as_strided_copy(x, (3, 2), (5, 2)), torch.as_strided_copy(x, (4,), (3,), 13)
+        yield x.as_strided_scatter(v(2, 2).detach(), (2, 2), (1, 7), 14)
     mask, index = torch.tensor([True, False, True]), torch.tensor([3, 9, 0])
     yield aten._unsafe_masked_index(v(2, 4), mask, [None, index], 0.5)
 
@@ -127,6 +138,13 @@ def distances(v):
     yield torch._addmm_activation(v(3).detach(), v(2, 4).detach(), v(4, 3).detach())
 
 
+def segments(v):
+    x, lengths = v(2, 6, 3).detach(), torch.tensor([[2, 0, 4], [1, 3, 2]])
+    for how in "sum", "mean", "prod", "max", "min":
+        yield torch.segment_reduce(x, how, lengths=lengths, axis=1)
+        yield torch.segment_reduce(x[0], how, offsets=torch.tensor([0, 1, 1, 6]), initial=0.5)
+
+
 def transforms(v):
     yield torch.fft.fft(v(2, 70)), torch.fft.ifftn(v(3, 4, 5), dim=(0, 2), norm="ortho")
     yield torch.fft.rfft2(v(2, 3, 7), norm="forward"), torch.fft.irfft2(v(3, 5), (3, 8))
@@ -155,6 +173,13 @@ def matrices(v):
         yield linalg.lu(x), torch.lu_unpack(*linalg.lu_factor(x)), linalg.pinv(x)
         yield [linalg.qr(x, mode) for mode in ("reduced", "complete", "r")]
         yield linalg.svd(x), linalg.svd(x, full_matrices=False), linalg.svdvals(x)
+    for driver, x in product(("gels", "gelsy", "gelsd", "gelss"), (b, b.mT, a)):
+        yield linalg.lstsq(x, v(2, x.shape[1], 2).detach(), driver=driver)
+    yield linalg.lstsq(b, v(2, 4).detach(), driver="gelsd"), linalg.lstsq(b[0], b[1])
+    hollow = v(2, 6, 6).detach() * (1 - torch.eye(6))
+    for is_hermitian, x in product((False, True), (hollow, positive)):
+        packed, pivots = linalg.ldl_factor(x, hermitian=is_hermitian)
+        yield linalg.ldl_solve(packed, pivots, v(x.shape[1], 2).detach(), hermitian=is_hermitian)
     vectors, factors = b.geqrf()
     yield linalg.householder_product(vectors, factors), vectors.ormqr(factors, a)
     yield vectors.ormqr(factors, a, left=False, transpose=True)
@@ -200,12 +225,23 @@ def differentiate(results):
 
 def main():
     torch.manual_seed(0)
-    real = elementwise, sorting, rearranging, images, losses, distances, transforms
+    real = (
+        elementwise,
+        sorting,
+        rearranging,
+        images,
+        losses,
+        distances,
+        transforms,
+        segments,
+        sparse,
+    )
     for dtype in torch.float64, torch.float32:
         for family in *real, matrices, special_functions:
             differentiate(family(Values(dtype)))
     differentiate(matrices(Values(torch.complex128)))
     differentiate(narrow_products())
+    differentiate(quantized_products())
 
 
 if __name__ == "__main__":

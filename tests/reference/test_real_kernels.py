@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from call_trace import read_calls, spoilt_calls, verify, write_calls
-from harness import JOBS, PADDLE, TORCH2, opsum, record
+from call_trace import copied_outputs, read_calls, spoilt_calls, verify, write_calls
+from harness import JOBS, PADDLE, TORCH2, opsum, record, run
 from oracles import FAMILIES
 from test_reference import cached_calls, name_in_table, supported_table, with_small_error
 from traces import ONE_THREAD
 
 JOBS_BY_LAYER = {
-    "torch": (TORCH2, "torch_ops.py", "aten::*"),
+    "torch": (TORCH2, "torch_ops.py", "*"),
     "paddle": (PADDLE, "paddle_more_ops.py", "*"),
 }
 # By op: what a kernel keeps for its own backward pass, or leaves unwritten.
@@ -48,6 +48,10 @@ def may_be_another(call, output):
     first = next(iter(call.inputs.values()), np.zeros(0))
     has_ties = np.unique(first).size < first.size
     return output == "indices" and has_ties and name_in_table(call) != "unique"
+
+
+def is_sparse(call):
+    return any(name.endswith(".values()") for name in call.inputs | call.outputs)
 
 
 def is_wide(call):
@@ -86,14 +90,21 @@ def test_every_op_of_the_table_has_an_oracle(passing_calls):
     assert ops_in_table(layer) - tried == set(), " ".join(ops_in_table(layer) - tried)
 
 
+def test_every_sparse_op_has_an_oracle_of_its_own(passing_calls):
+    layer, calls = passing_calls
+    tried = {name_in_table(call) for call in calls if is_sparse(call)}
+    assert ops_in_table(f"{layer} | Sparse") - tried == set()
+    assert tried or layer != "torch"
+
+
 def test_a_small_error_in_any_output_is_caught(passing_calls, tmp_path):
     layer, calls = passing_calls
     covered = ops_with_numpy_oracle(layer)
     wrong = [
         (name, replace(call, outputs=call.outputs | {name: with_small_error(output)}))
         for call in calls
-        for name, output in call.outputs.items()
-        if output.size and name_in_table(call) not in covered
+        for name, output in copied_outputs(call).items()
+        if is_sparse(call) or name_in_table(call) not in covered
         if not may_be_another(call, name)
     ]
     report = verify(write_calls(tmp_path / "wrong.db", [call for _, call in wrong]))
@@ -111,13 +122,33 @@ def test_no_spoilt_call_crashes_the_reference(passing_calls, tmp_path):
     assert not any("bug in opsum" in each["reason"] for each in report["unsupported_ops"])
 
 
+@pytest.mark.parametrize("captured", ["torch"], indirect=True)
+def test_bug_reports_rebuild_tensors_from_their_parts(captured, tmp_path):
+    uids = ["addmm#1", "_coalesce#0", "as_strided_copy#3", "quantize_per_channel#0"]
+    uids += [f"quantized.{name}#0" for name in ("linear_dynamic_fp16", "linear", "conv2d_relu")]
+    for uid in uids:
+        opsum("repro", captured[1], f"0/{uid}", "-o", tmp_path / uid)
+    each = "import runpy, sys; [runpy.run_path(path)['main']() for path in sys.argv[1:]]"
+    shown = run(TORCH2, "-c", each, *(tmp_path / uid / "repro.py" for uid in uids)).stdout
+    assert "differs" not in shown
+    assert all("the same as" in report for report in shown.split(" on PyTorch ")[1:])
+    assert shown.count("int_repr(): the same as") == 3
+
+
 @pytest.mark.parametrize(
     ("python", "job", "culprits"),
     [
         (
             TORCH2,
             "torch_faults.py",
-            ["_ctc_loss_backward", "_fused_sgd_", "native_layer_norm_backward"],
+            [
+                "_ctc_loss_backward",
+                "_fused_sgd_",
+                "native_layer_norm_backward",
+                "addmm",
+                "dequantize",
+                "quantized::linear",
+            ],
         ),
         (
             PADDLE,

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from call_trace import problems, verify, write_calls
+from call_trace import copied_outputs, problems, verify, write_calls
 from harness import BUILD, SOURCE, run
 from oracles import FAMILIES, calls_of
 
@@ -53,8 +53,7 @@ def test_a_small_error_in_any_output_is_caught(family, tmp_path):
     calls = [
         replace(call, outputs=call.outputs | {name: with_small_error(output)})
         for call in cached_calls(family)
-        for name, output in call.outputs.items()
-        if output.size
+        for name, output in copied_outputs(call).items()
     ]
     report = verify(write_calls(tmp_path / "wrong.db", calls))
     caught = {failure["op"]["uid"] for failure in report["failures"]}

@@ -24,6 +24,18 @@ class Call:
     impl: str | None = None
 
 
+class Uncopied(np.ndarray):
+    """A sparse or quantized tensor, of which a capture holds only the form and the parts."""
+
+
+def uncopied(array):
+    return np.zeros_like(array).view(Uncopied)
+
+
+def copied_outputs(call):
+    return {name: x for name, x in call.outputs.items() if x.size and not isinstance(x, Uncopied)}
+
+
 def spelled(value):
     """An argument as a trace holds it."""
     if isinstance(value, dict):
@@ -57,10 +69,10 @@ def add_call(file, number, call):
             form = {
                 "dtype": array.dtype.name,
                 "shape": json.dumps(array.shape),
-                "bytes": array.nbytes,
+                "bytes": None if isinstance(value, Uncopied) else array.nbytes,
             }
             operand = insert(file, "operand_rows", **place, **form)
-            if array.size:
+            if form["bytes"]:
                 insert(file, "piece_rows", operand_id=operand, start=0, data=array.tobytes())
 
 
@@ -88,12 +100,19 @@ def read_calls(trace):
     with closing(sqlite3.connect(trace)) as file:
         for op, name, layer, attrs in file.execute(ops, (RANDOM_TRAIT,)).fetchall():
             sides = {}, {}
-            for is_output, operand, dtype, shape, size, data in file.execute(operands, (op,)):
+            rows = file.execute(operands, (op,)).fetchall()
+            wholes = {row[1].rpartition(".")[0] for row in rows}
+            for is_output, operand, dtype, shape, size, data in rows:
                 is_spare = operand.startswith(("unread ", "noise")) or "_ctc_loss" in name
-                if dtype not in np.sctypeDict or (size is None and not is_spare):
+                if dtype not in np.sctypeDict or (
+                    size is None and not is_spare and operand not in wholes
+                ):
                     break
                 array = np.frombuffer(data, dtype) if data else np.zeros(json.loads(shape), dtype)
-                sides[is_output][operand] = array.reshape(json.loads(shape))
+                array = array.reshape(json.loads(shape))
+                sides[is_output][operand] = (
+                    uncopied(array) if size is None and not is_spare else array
+                )
             else:
                 if sides[1]:
                     yield Call(name, *sides, json.loads(attrs or "{}"), layer)

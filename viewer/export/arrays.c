@@ -29,9 +29,9 @@ static char *file_stem(const char *uid) {
 static bool write_operands(const char *prefix, const char *marker, const struct operand *operands,
                            int64_t count, struct array_counts *counts) {
     bool ok = true;
-    int64_t position = -1; /* as in the trace, which lists no unread input */
+    int64_t position = -1; /* as in the trace, which lists no unread input and no part */
     for (int64_t i = 0; ok && i < count; i++) {
-        if (op_input_is_unread(&operands[i])) {
+        if (op_input_is_unread(&operands[i]) || op_operand_is_part(&operands[i])) {
             continue;
         }
         position++;

@@ -51,19 +51,24 @@ static bool has_version(const json_t *fault, const char *version) {
 /* All of the listed faults are in kernels for the CPU. */
 static bool has_tensors(const json_t *fault, const json_t *op) {
     bool has_dtype = !member(fault, "dtypes");
+    bool has_layout = !member(fault, "layouts");
     static const char *const sides[] = {"inputs", "outputs"};
     for (size_t i = 0; i < sizeof sides / sizeof *sides; i++) {
         FOR_ITEMS(tensor, member(op, sides[i])) {
             const char *dtype = member_text(tensor, "dtype", "");
+            const char *layout = member_text(tensor, "layout", "");
             if (strncmp(member_text(tensor, "device", "cpu"), "cpu", strlen("cpu")) != 0) {
                 return false;
             }
             if (lists(fault, "dtypes", dtype, strlen(dtype))) {
                 has_dtype = true;
             }
+            if (lists(fault, "layouts", layout, strlen(layout))) {
+                has_layout = true;
+            }
         }
     }
-    return has_dtype;
+    return has_dtype && has_layout;
 }
 
 /* "nan" and "inf" are strings. */

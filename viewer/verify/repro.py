@@ -17,15 +17,59 @@ INPUTS = {operand["name"]: operand for operand in OP["inputs"]}
 OUTPUTS = {operand["name"]: operand for operand in OP["outputs"]}
 
 
-def make_tensor(operand: dict, with_values: bool = True) -> torch.Tensor:
+def parts_of(name: str) -> dict:
+    """Of a sparse, quantized or packed input: "self.values()" is the part "values" of "self"."""
+    named = ((*full.rpartition(".")[::2], operand) for full, operand in INPUTS.items())
+    return {part[:-2]: make_input(operand) for whole, part, operand in named if whole == name}
+
+
+def make_sparse(operand: dict, parts: dict) -> torch.Tensor:
+    values, shape = parts.pop("values"), operand["shape"]
+    if "indices" in parts:
+        return torch.sparse_coo_tensor(parts["indices"], values, shape)
+    starts, indices = parts.values()
+    layout = getattr(torch, operand["layout"])
+    return torch.sparse_compressed_tensor(starts, indices, values, shape, layout=layout)
+
+
+def make_quantized(parts: dict) -> torch.Tensor:
+    integers, scale, zero, *axis = parts.values()
+    if axis:
+        return torch._make_per_channel_quantized_tensor(integers, scale, zero, int(axis[0]))
+    return torch._make_per_tensor_quantized_tensor(integers, float(scale), int(zero))
+
+
+def make_packed(parts: dict) -> Any:
+    if parts["is_qnnpack"]:
+        torch.backends.quantized.engine = "qnnpack"
+    weight, bias, ops = parts["weight"], parts.get("bias"), torch.ops.quantized
+    if "groups" not in parts:
+        return (ops.linear_prepack if weight.is_quantized else ops.linear_prepack_fp16)(
+            weight, bias
+        )
+    geometry = [parts[key].tolist() for key in ("stride", "padding", "dilation")]
+    pack = ops.conv2d_prepack if weight.dim() == 4 else ops.conv3d_prepack
+    return pack(weight, bias, *geometry, int(parts["groups"]))
+
+
+def make_input(operand: dict) -> torch.Tensor:
+    parts = parts_of(operand["name"])
+    if "values" in parts:
+        return make_sparse(operand, parts)
+    if "int_repr" in parts:
+        return make_quantized(parts)
+    return make_tensor(operand, offset=int(parts.get("storage_offset", 0)))
+
+
+def make_tensor(operand: dict, with_values: bool = True, offset: int = 0) -> torch.Tensor:
     shape, dtype = operand["shape"], getattr(torch, operand["dtype"])
     strides = operand["strides"] or torch.empty(shape, device="meta").stride()
-    size = 1 + sum(max(length - 1, 0) * strides[dim] for dim, length in enumerate(shape))
+    size = offset + 1 + sum(max(length - 1, 0) * strides[dim] for dim, length in enumerate(shape))
     memory = torch.zeros(size, dtype=dtype)
     if with_values and operand["file"]:
         values = torch.from_numpy(np.load(HERE / operand["file"])).to(dtype)
-        memory[torch.arange(size).as_strided(shape, strides).flatten()] = values.flatten()
-    return memory.to(operand["device"] or "cpu").as_strided(shape, strides)
+        memory[torch.arange(size).as_strided(shape, strides, offset).flatten()] = values.flatten()
+    return memory.to(operand["device"] or "cpu").as_strided(shape, strides, offset)
 
 
 def make_scalar(name: str, value: Any) -> Any:
@@ -34,7 +78,7 @@ def make_scalar(name: str, value: Any) -> Any:
     if isinstance(value, dict):
         return complex(float(value["re"]), float(value["im"]))
     if isinstance(value, str) and name.endswith(("dtype", "layout", "memory_format")):
-        return getattr(torch, value, None) or getattr(torch, value + "_format")
+        return getattr(torch, value.lower(), None) or getattr(torch, value + "_format")
     return float(value) if value in ("nan", "inf", "-inf") else value
 
 
@@ -42,9 +86,13 @@ def make_argument(argument: Any, unused: set) -> Any:
     """Raises KeyError if the argument cannot be one of this call's."""
     name, kind = argument.name, str(argument.type)
     items = {
-        int(n[len(name) + 1 : -1]): n for n in {**OUTPUTS, **INPUTS} if n.startswith(name + "[")
+        int(n[len(name) + 1 : -1]): n
+        for n in {**OUTPUTS, **INPUTS}
+        if n.startswith(name + "[") and n.endswith("]")
     }
     unused -= {name, *items.values()}
+    if f"{name}.weight()" in INPUTS:
+        return make_packed(parts_of(name))
     if name in OP["attrs"]:
         return make_scalar(name, OP["attrs"][name])
     if "Tensor" not in kind:
@@ -53,7 +101,7 @@ def make_argument(argument: Any, unused: set) -> Any:
         names = [items.get(i) for i in range(max(items, default=-1) + 1)]
         return [n and make_tensor(INPUTS.get(n) or OUTPUTS[n], n in INPUTS) for n in names]
     if name in INPUTS:
-        return make_tensor(INPUTS[name])
+        return make_input(INPUTS[name])
     if "Optional" in kind:
         return None
     # It is overwritten, or gives only a shape.
@@ -68,7 +116,7 @@ def rerun() -> dict:
     packet = getattr(getattr(torch.ops, namespace), name)
     fitting = []
     for overload in (getattr(packet, each) for each in packet.overloads()):
-        unused = {*INPUTS, *OP["attrs"]}
+        unused = {name for name in (*INPUTS, *OP["attrs"]) if not name.endswith("()")}
         try:
             arguments = {a.name: make_argument(a, unused) for a in overload._schema.arguments}
         except KeyError:
@@ -92,9 +140,21 @@ def rerun() -> dict:
     raise failure
 
 
+def find_result(results: dict, name: str) -> Any:
+    whole, _, part = name.partition(".")
+    base, _, index = whole.rstrip("]").partition("[")
+    tensor = results.get(base)
+    if index and tensor is not None:
+        tensor = tensor[int(index)] if int(index) < len(tensor) else None
+    if not part or tensor is None:
+        return tensor
+    method = ("_" if tensor.is_sparse else "") + part[:-2]
+    value = getattr(tensor, method)()
+    return torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
+
+
 def scalars(results: dict, name: str) -> np.ndarray:
-    base, _, index = name.rstrip("]").partition("[")
-    tensor = (results[base][int(index)] if index else results[base]).cpu().resolve_conj()
+    tensor = find_result(results, name).cpu().resolve_conj()
     return (
         (torch.view_as_real(tensor) if tensor.is_complex() else tensor).double().flatten().numpy()
     )
@@ -102,10 +162,9 @@ def scalars(results: dict, name: str) -> np.ndarray:
 
 def form_of(results: dict, name: str) -> tuple | None:
     """The dtype and the shape, or None for a result that is missing."""
-    base, _, index = name.rstrip("]").partition("[")
-    tensor = results.get(base)
-    if index and tensor is not None:
-        tensor = tensor[int(index)] if int(index) < len(tensor) else None
+    tensor = find_result(results, name)
+    if tensor is not None and tensor.is_quantized:
+        tensor = tensor.int_repr()
     return None if tensor is None else (str(tensor.dtype).split(".")[-1], list(tensor.shape))
 
 

@@ -39,13 +39,8 @@ static void expect_quantized(struct plan *plan, struct node *steps) {
         formula_expect(plan, "result", EVALUATE(plan, "a + (zero ? 0)", steps));
         return;
     }
-    double span = power_of_two(8 * (int)dtype_size(dtype));
-    double lowest = dtype_kind(dtype) == KIND_SIGNED ? -span / 2 : 0;
-    steps = node_apply(plan, FUNCTION_TRUNCATE,
-                       EVALUATE(plan, "round(clamp(a, b - (zero ? 0), c - (zero ? 0)))", steps,
-                                node_integer(plan, lowest), node_integer(plan, lowest + span - 1)),
-                       node_integer(plan, -span), node_integer(plan, 2 * span));
-    formula_expect(plan, "result", EVALUATE(plan, "a + (zero ? 0)", steps));
+    formula_expect(plan, "result",
+                   ops_saturated(plan, steps, formula_evaluate(plan, "zero ? 0"), dtype));
 }
 
 /* The quotient may be of the scale's type. */

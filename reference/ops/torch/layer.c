@@ -20,11 +20,18 @@ extern const struct op_group torch_recurrent_ops;
 extern const struct op_group torch_optimizer_ops;
 extern const struct op_group torch_special_ops;
 extern const struct op_group torch_sorting_ops;
+extern const struct op_group torch_histogram_ops;
 extern const struct op_group torch_distance_ops;
 extern const struct op_group torch_linalg_ops;
 extern const struct op_group torch_signal_ops;
 extern const struct op_group torch_rearranging_ops;
 extern const struct op_group torch_bag_ops;
+extern const struct op_group torch_least_squares_ops;
+extern const struct op_group torch_segment_ops;
+extern const struct op_group torch_strided_ops;
+extern const struct op_group torch_sparse_ops;
+extern const struct op_group torch_quantized_ops;
+extern const struct form_rule torch_quantized_rules[];
 extern const struct form_rule torch_matrix_rules[];
 extern const struct form_rule torch_shape_rules[];
 extern const struct form_rule torch_dtype_rules[];
@@ -47,11 +54,17 @@ static const struct op_group *const groups[] = {
     &torch_optimizer_ops,
     &torch_special_ops,
     &torch_sorting_ops,
+    &torch_histogram_ops,
     &torch_distance_ops,
     &torch_linalg_ops,
+    &torch_least_squares_ops,
     &torch_signal_ops,
     &torch_rearranging_ops,
+    &torch_strided_ops,
     &torch_bag_ops,
+    &torch_segment_ops,
+    &torch_sparse_ops,
+    &torch_quantized_ops,
     NULL,
 };
 
@@ -110,8 +123,8 @@ static bool is_given(const char *output) {
            starts_with(output, "out[") || starts_with(output, "self[");
 }
 
-static const struct form_rule *const form_tables[] = {torch_shape_rules, torch_dtype_rules,
-                                                      torch_matrix_rules, NULL};
+static const struct form_rule *const form_tables[] = {
+    torch_shape_rules, torch_dtype_rules, torch_matrix_rules, torch_quantized_rules, NULL};
 
 static const struct form_rules forms = {
     .main_output = "result", .tables = form_tables, .is_given = is_given};

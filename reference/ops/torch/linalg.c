@@ -35,10 +35,7 @@ static void bind_cholesky(struct plan *plan, struct node *factor) {
 
 /* From one triangle. */
 static struct node *hermitian(struct plan *plan, struct node *x, bool is_upper) {
-    int64_t order = node_size_along(plan, x, -1);
-    x = EVALUATE(plan, "where(b, real(a), exact(a + adjoint(a)))",
-                 residual_triangle(plan, x, is_upper, false),
-                 residual_identity(plan, order, order));
+    x = residual_mirrored(plan, x, is_upper, true);
     ops_require_finite(plan, x);
     return x;
 }
@@ -180,6 +177,41 @@ static void plan_triangular_solve(struct plan *plan) {
                  attr_integer(plan, "transpose", 0) ? node_transpose(plan, a, -1, -2) : a);
     expect_solution(plan, "result0", "A", "abs(A)", is_old ? "self" : "B",
                     attr_integer(plan, "left", 1));
+}
+
+/* LDL. */
+
+#define LDL_SIZES "abs(L) @ abs(D) @ abs(transposed(L))"
+
+static const char *ldl_product(bool is_hermitian) {
+    return is_hermitian ? "L @ D @ adjoint(L)" : "L @ D @ transposed(L)";
+}
+
+static void plan_ldl_factor(struct plan *plan) {
+    bool is_hermitian = attr_need_integer(plan, "hermitian");
+    struct node *packed = ops_output_node(plan, "LD");
+    formula_bind(plan, "A",
+                 residual_mirrored(plan, formula_need(plan, "self"), false, is_hermitian));
+    need_finite(plan, "A");
+    if (!residual_bind_ldl(plan, packed, ops_output_node(plan, "pivots"), is_hermitian)) {
+        forms_note_mismatch(plan, "pivots", "are not valid");
+        return;
+    }
+    formula_expect(plan, "LD", residual_triangle(plan, packed, false, false));
+    formula_expect(plan, "info", residual_first_flag(plan, formula_need(plan, "is_zero_pivot")));
+    residual_expect(plan, "pivots LD", ldl_product(is_hermitian), "A", LDL_SIZES);
+}
+
+static void plan_ldl_solve(struct plan *plan) {
+    bool is_hermitian = attr_need_integer(plan, "hermitian");
+    if (!residual_bind_ldl(plan, formula_need(plan, "LD"), formula_need(plan, "pivots"),
+                           is_hermitian)) {
+        plan_unsupported(plan, "an index is out of range");
+    }
+    if (ops_largest(plan, formula_need(plan, "is_zero_pivot")) > 0) {
+        plan_unsupported(plan, "its matrix is singular, which leaves no right answer");
+    }
+    expect_solution(plan, "result", ldl_product(is_hermitian), LDL_SIZES, "B", true);
 }
 
 /* QR. */
@@ -340,6 +372,9 @@ static const struct op_row rows[] = {
     {"linalg_solve_triangular", plan_triangular_solve, .forms = "solution B"},
     {"triangular_solve", plan_triangular_solve,
      .forms = "result0: solution self; result1: coefficients A"},
+    {"linalg_ldl_factor_ex", plan_ldl_factor, .ignored = "check_errors",
+     .forms = "LD: self; pivots: diagonals int32; " INFO},
+    {"linalg_ldl_solve", plan_ldl_solve, .forms = "solution B"},
     {"linalg_qr", plan_qr, .forms = "Q: left_factor A; R: right_factor A"},
     {"geqrf", plan_geqrf, .forms = "result0: self; result1: diagonals self"},
     {"linalg_householder_product", plan_householder_product, .forms = "input"},

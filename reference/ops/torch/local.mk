@@ -7,9 +7,11 @@ libhost_a_SOURCES += \
 	reference/ops/torch/creation.c \
 	reference/ops/torch/distance.c \
 	reference/ops/torch/dtypes.c \
+	reference/ops/torch/histogram.c \
 	reference/ops/torch/indexing.c \
 	reference/ops/torch/interpolation.c \
 	reference/ops/torch/layer.c \
+	reference/ops/torch/least_squares.c \
 	reference/ops/torch/linalg.c \
 	reference/ops/torch/loss.c \
 	reference/ops/torch/matmul.c \
@@ -18,10 +20,15 @@ libhost_a_SOURCES += \
 	reference/ops/torch/normalization.c \
 	reference/ops/torch/optimizer.c \
 	reference/ops/torch/pooling.c \
+	reference/ops/torch/products.h \
+	reference/ops/torch/quantized.c \
 	reference/ops/torch/rearranging.c \
 	reference/ops/torch/recurrent.c \
 	reference/ops/torch/reduction.c \
+	reference/ops/torch/segments.c \
 	reference/ops/torch/shapes.c \
 	reference/ops/torch/signal.c \
 	reference/ops/torch/sorting.c \
-	reference/ops/torch/special.c
+	reference/ops/torch/sparse.c \
+	reference/ops/torch/special.c \
+	reference/ops/torch/strided.c

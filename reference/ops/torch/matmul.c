@@ -1,5 +1,5 @@
 #include "reference/graph/stage.h"
-#include "reference/ops/common.h"
+#include "reference/ops/torch/products.h"
 
 /* PyTorch uses TF32 in matrix products only on request, which the op's `impl` then shows. */
 static void allow_tf32(struct plan *plan) {
@@ -9,7 +9,7 @@ static void allow_tf32(struct plan *plan) {
 }
 
 /* With beta = 0, `self` is not read: a NaN in it must not come through. */
-static void bind_addend(struct plan *plan) {
+void torch_bind_addend(struct plan *plan, int64_t terms) {
     bool has_fractions =
         json_is_real(plan_find_attr(plan, "alpha")) || json_is_real(plan_find_attr(plan, "beta"));
     if (has_fractions && !plan_dtype_is_inexact(plan_need_output(plan, "result")->dtype)) {
@@ -17,7 +17,6 @@ static void bind_addend(struct plan *plan) {
     }
     bool is_unread =
         !json_is_object(plan_find_attr(plan, "beta")) && attr_number(plan, "beta", 1) == 0;
-    int64_t terms = node_size_along(plan, formula_evaluate(plan, "mat1 ? batch1 ? mat ? 0"), -1);
     struct node *addend = formula_evaluate(plan, is_unread ? "0" : "narrow(narrow(beta) * self)");
     formula_bind(plan, "addend", ops_accumulated_onto(plan, addend, terms + 1));
     struct node *alpha = formula_need(plan, "alpha");
@@ -26,6 +25,11 @@ static void bind_addend(struct plan *plan) {
                      node_convert(plan, FUNCTION_MAY_ROUND, alpha, plan->state.narrowest));
     }
     plan_ignore(plan, "self");
+}
+
+static void bind_addend(struct plan *plan) {
+    torch_bind_addend(plan,
+                      node_size_along(plan, formula_evaluate(plan, "mat1 ? batch1 ? mat ? 0"), -1));
 }
 
 /* Kernels add each batch's product into the result, in the result's type. */

@@ -2,7 +2,7 @@
  */
 #include "reference/ops/common.h"
 
-#define MATRIX_INPUTS "A|LU|LU_data|input2|self"
+#define MATRIX_INPUTS "A|LU|LD|LU_data|input2|self"
 
 struct matrices {
     struct shape batch;

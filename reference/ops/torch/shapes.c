@@ -116,7 +116,7 @@ static struct shape row_pairs(struct plan *plan) {
 
 static struct shape product(struct plan *plan) {
     struct shape shape = without_dim(plan, forms_input_shape(plan, "mat1|batch1|mat|self"), -1);
-    struct shape right = forms_input_shape(plan, "mat2|batch2|vec");
+    struct shape right = forms_input_shape(plan, "mat2|batch2|vec|other");
     if (right.ndim > 1) {
         shape_add(plan, &shape, right.sizes[right.ndim - 1]);
     }

@@ -1,4 +1,4 @@
-/* Sorting, selection, searching and counting. */
+/* Sorting, selection and searching. */
 #include "reference/graph/stage.h"
 #include "reference/ops/order.h"
 
@@ -134,48 +134,6 @@ static void plan_nonzero(struct plan *plan) {
     formula_expect(plan, "result", found);
 }
 
-static void plan_histc(struct plan *plan) {
-    struct node *x = formula_need(plan, "self");
-    struct node *edges =
-        order_bin_edges(plan, x, attr_need_integer(plan, "bins"), attr_number(plan, "min", 0),
-                        attr_number(plan, "max", 0), 1);
-    formula_expect(plan, "result", order_histogram(plan, x, NULL, edges));
-}
-
-/* The counts follow the kernel's own edges, which are checked too. */
-static void plan_histogram(struct plan *plan) {
-    struct node *x = formula_need(plan, "self");
-    struct node *got = ops_output_node(plan, "bin_edges");
-    if (plan_find_input(plan, "bins")) {
-        formula_evaluate(plan, "bin_edges := bins");
-    } else {
-        const json_t *range = plan_find_attr(plan, "range");
-        formula_expect(plan, "bin_edges",
-                       order_bin_edges(plan, x, attr_need_integer(plan, "bins"),
-                                       json_number_value(json_array_get(range, 0)),
-                                       json_number_value(json_array_get(range, 1)), 0.5));
-    }
-    struct node *sums = order_histogram(plan, x, formula_lookup(plan, "weight"), got);
-    int64_t bins = shape_count(sums->shape);
-    if (attr_need_integer(plan, "density")) {
-        formula_set_frame(plan, sums, 1U << 0);
-        sums = EVALUATE(plan, "a / sum(a) / (c - b)", sums, node_slice(plan, got, 0, 0, bins, 1),
-                        node_slice(plan, got, 0, 1, bins, 1));
-    }
-    formula_expect(plan, "hist", sums);
-}
-
-static void plan_bincount(struct plan *plan) {
-    struct node *x = formula_need(plan, "self");
-    double bins = larger(ops_largest(plan, x) + 1, (double)attr_need_integer(plan, "minlength"));
-    if (!(bins <= INT32_MAX)) {
-        plan_unsupported(plan, "its sizes are out of range");
-    }
-    formula_expect(
-        plan, "result",
-        places_spread(plan, formula_evaluate(plan, "weights ? 1"), x, SHAPE((int64_t)bins)));
-}
-
 #define SELECTED "result0: reduced self; result1: reduced int64"
 #define UNIQUE "result0: formula self; result1: formula int64"
 
@@ -195,10 +153,7 @@ static const struct op_row rows[] = {
     {"_unique2 unique_consecutive unique_dim unique_dim_consecutive", plan_unique,
      .ignored = "sorted", .forms = UNIQUE "; result2: formula int64"},
     {"nonzero nonzero_static", plan_nonzero, .forms = "formula int64"},
-    {"histc", plan_histc, .forms = "formula self"},
-    {"histogram", plan_histogram, .forms = "hist: formula self; bin_edges: formula self"},
-    {"bincount", plan_bincount, .forms = "formula counted"},
 };
 
-const struct op_group torch_sorting_ops = {"Sorting, searching and counting", ROWS(rows),
+const struct op_group torch_sorting_ops = {"Sorting and searching", ROWS(rows),
                                            .forms = "values: self; indices: self int64"};

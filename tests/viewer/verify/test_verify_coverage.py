@@ -113,10 +113,13 @@ def test_the_report_counts_what_ran_and_names_what_it_could_not_check(tmp_path):
     assert lines[1].startswith("52 other ops ran unchecked")
 
 
-def test_an_op_whose_result_is_sparse_is_unsupported(tmp_path):
-    job = script(tmp_path / "job.py", "import torch; torch.eye(3).to_sparse().neg()")
+def test_a_sparse_op_is_never_checked_by_a_dense_formula(tmp_path):
+    job = script(tmp_path / "job.py", "import torch; torch.eye(3).to_sparse().neg().sin()")
     record(tmp_path / "run.db", TORCH2, job, flags=["--verify"], env=ONE_THREAD)
-    assert "aten::neg" in [each["name"] for each in verify(tmp_path / "run.db")["unsupported_ops"]]
+    report = verify(tmp_path / "run.db")
+    [sine] = report["unsupported_ops"]
+    assert (report["passed"], sine["name"]) == (3, "aten::sin")
+    assert sine["reason"].endswith("for sparse tensors")
 
 
 def test_compiled_code_is_named_and_fails_under_strict(tmp_path):

@@ -14,6 +14,7 @@ libhost_a_SOURCES += \
 	reference/check.c reference/check.h \
 	reference/cpu.c \
 	reference/judge.c reference/judge.h \
+	reference/list_items.c reference/list_items.h \
 	reference/sample.c reference/sample.h
 
 libhost_a_SOURCES += \
@@ -35,11 +36,13 @@ libhost_a_SOURCES += \
 	reference/ops/forms.c reference/ops/forms.h \
 	reference/ops/formulas.h \
 	reference/ops/fourier.c reference/ops/fourier.h \
+	reference/ops/ldl.c \
 	reference/ops/order.c reference/ops/order.h \
 	reference/ops/places.c reference/ops/places.h \
 	reference/ops/residual.c reference/ops/residual.h \
 	reference/ops/resize.c \
 	reference/ops/sampling.c reference/ops/sampling.h \
+	reference/ops/sparse.c reference/ops/sparse.h \
 	reference/ops/spectrum.c \
 	reference/ops/table.c reference/ops/table.h \
 	reference/ops/window.c reference/ops/window.h

@@ -44,8 +44,17 @@ struct list_rules {
     const char *const *result_names;
 };
 
+/* Operands in the order of their names. It is made only where there are many. */
+struct name_index {
+    const struct operand **sorted;
+};
+
+/* A call with one sparse or quantized operand is of that kind, and has rows of its own. */
+enum operands_kind { OPERANDS_DENSE, OPERANDS_SPARSE, OPERANDS_QUANTIZED };
+
 /* What is forgotten between the list indices of an op on lists. */
 struct plan_state {
+    enum operands_kind operands;
     enum dtype narrowest;    /* of the call's floating-point types */
     enum dtype working;      /* in which a kernel computes and accumulates: float32 or float64 */
     enum dtype step_type;    /* to which each basic operation may round */
@@ -60,6 +69,7 @@ struct plan_state {
     ARRAY(struct stage *) stages;
     ARRAY(struct expectation) expectations;
     ARRAY(void *) memory;
+    struct name_index input_index, output_index;
     const struct node **stated; /* for each output, the value that was stated for it, or NULL */
     bool is_peeking;            /* what is found does not count as read */
     double bytes_filled;        /* by stages that were computed whole */
@@ -70,8 +80,9 @@ struct plan {
     const struct check_options *options;
     json_t *attrs, *unread_attrs;
     bool *input_read, *output_known;
-    const struct list_rules *lists; /* NULL unless it is an op on lists */
-    int64_t list_index;             /* -1 unless it is */
+    const struct list_rules *lists;  /* NULL unless it is an op on lists */
+    int64_t list_index;              /* -1 unless it is; `call` is then only that item */
+    const int64_t *output_positions; /* of that item's outputs, in the whole call */
     struct plan_state state;
     jmp_buf on_unsupported;
     char *reason;
@@ -91,6 +102,8 @@ _Noreturn void plan_unsupported_rounding(struct plan *plan);
 void *plan_allocate(struct plan *plan, int64_t count, size_t size) __attribute__((returns_nonnull));
 const char *plan_text(struct plan *plan, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* "self.values()" */
+const char *plan_part_name(struct plan *plan, const char *whole, const char *part);
 /* The next of the words that `separator` divides, or NULL after the last. */
 const char *plan_next_word(struct plan *plan, const char **list, const char *separator);
 void plan_state_start(struct plan *plan);

@@ -11,35 +11,17 @@ namespace opsum {
 /* recorder.input, whose data must last until the op runs, or recorder.output. */
 using Listing = void (*)(shim_op *, const shim_operand *);
 
-inline void attach(Listing list, shim_op *op, const std::string &name, const struct tensor &data) {
+inline void attach_vector(Listing list, shim_op *op, const std::string &name, const void *data,
+                          enum dtype dtype, int64_t count) {
     shim_operand operand = {};
     operand.name = name.c_str();
     operand.index = -1;
-    operand.tensor = data;
+    operand.tensor.data = data;
+    operand.tensor.dtype = dtype;
+    operand.tensor.ndim = 1;
+    operand.tensor.shape = &count;
     operand.flags = OPERAND_ATTACHED;
     list(op, &operand);
-}
-
-inline void attach_vector(Listing list, shim_op *op, const std::string &name, const void *data,
-                          enum dtype dtype, int64_t count) {
-    struct tensor vector = {};
-    vector.data = data;
-    vector.dtype = dtype;
-    vector.ndim = 1;
-    vector.shape = &count;
-    attach(list, op, name, vector);
-}
-
-/* Of a COO or CSR tensor, as "x.values" and so on. */
-inline void attach_parts(Listing list, shim_op *op, const Operand &operand) {
-    if (!operand.part_count || operand.unhashed || operand.index >= 0 ||
-        !starts_with(operand.layout, "sparse_")) {
-        return;
-    }
-    const char *names[] = {".values", operand.part_count == 2 ? ".indices" : ".crows", ".cols"};
-    for (int i = 0; i < operand.part_count && i < int(std::size(names)); i++) {
-        attach(list, op, operand.name + std::string(names[i]), operand.parts[i]);
-    }
 }
 
 inline void attach_strides(shim_op *op, const phi::TensorBase &impl, const std::string &name) {

@@ -111,8 +111,12 @@ class Operand : public shim_operand {
         }
         describe_form(impl, tensor);
         if (const auto *coo = dynamic_cast<const phi::SparseCooTensor *>(&impl)) {
+            static const char *const names[] = {"values", "indices", nullptr};
+            part_names = names;
             describe_parts("sparse_coo", {&coo->values(), &coo->indices()});
         } else if (const auto *csr = dynamic_cast<const phi::SparseCsrTensor *>(&impl)) {
+            static const char *const names[] = {"values", "crow_indices", "col_indices", nullptr};
+            part_names = names;
             describe_parts("sparse_csr", {&csr->values(), &csr->crows(), &csr->cols()});
         } else if (const auto *rows = dynamic_cast<const phi::SelectedRows *>(&impl)) {
             describe_rows(*rows);

@@ -26,7 +26,6 @@ class TracedOp {
         if (operand.exists && !(op.waits && is_on_gpu)) {
             input_storages.push_back(operand.storage.key);
             shim->input(traced, operand.offered());
-            attach_parts(shim->input, traced, operand);
         }
     }
 
@@ -58,7 +57,6 @@ class TracedOp {
             operand.flags |= OPERAND_PENDING;
         }
         shim->output(traced, operand.offered());
-        attach_parts(shim->output, traced, operand);
         ran_on_onednn = ran_on_onednn || operand.is_in_onednn_layout;
         return true;
     }

@@ -1,7 +1,7 @@
 """What Paddle's rows read beside the tensors: a sparse tensor's parts, and which kernel ran."""
 
 import numpy as np
-from call_trace import Call, verify, write_calls
+from call_trace import Call, uncopied, verify, write_calls
 from scipy import sparse
 
 
@@ -14,14 +14,14 @@ def verdicts(calls, folder):
 
 def coo(name, rows, columns, values, shape=(2, 3)):
     parts = {"values": np.array(values, "float32"), "indices": np.array([rows, columns])}
-    form = {name: np.zeros(shape, "float32")}
-    return form | {f"unread {name}.{part}": array for part, array in parts.items()}
+    form = {name: uncopied(np.zeros(shape, "float32"))}
+    return form | {f"{name}.{part}()": array for part, array in parts.items()}
 
 
 def csr(name, matrix):
-    parts = {"values": matrix.data, "crows": matrix.indptr, "cols": matrix.indices}
-    form = {name: np.zeros(matrix.shape, matrix.dtype)}
-    return form | {f"unread {name}.{part}": array for part, array in parts.items()}
+    parts = {"values": matrix.data, "crow_indices": matrix.indptr, "col_indices": matrix.indices}
+    form = {name: uncopied(matrix.toarray())}
+    return form | {f"{name}.{part}()": array for part, array in parts.items()}
 
 
 def test_a_sparse_result_may_store_zeros_and_be_in_any_order_only_where_the_op_allows(tmp_path):

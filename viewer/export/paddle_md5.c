@@ -132,7 +132,7 @@ static void write_op(const struct export *export, struct store *store, int64_t o
         size_t position = 0; /* as in the trace */
         for (int64_t i = 0; i < capture->call.output_count; i++) {
             const struct operand *output = &capture->call.outputs[i];
-            if (op_input_is_unread(output)) {
+            if (op_input_is_unread(output) || op_operand_is_part(output)) {
                 continue;
             }
             json_t *form = json_array_get(forms, position++);

@@ -3,7 +3,6 @@
 #include "reference/graph/stage.h"
 #include "reference/ops/places.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 void entries_require_countable(struct plan *plan, struct shape shape) {
@@ -78,7 +77,7 @@ struct parts {
 
 static const struct tensor *find_part(struct plan *plan, const char *name, const char *part,
                                       bool is_output) {
-    name = plan_text(plan, UNREAD_PREFIX "%s.%s", name, part);
+    name = plan_part_name(plan, name, part);
     if (!is_output) {
         return plan_find_input(plan, name);
     }
@@ -88,9 +87,10 @@ static const struct tensor *find_part(struct plan *plan, const char *name, const
 }
 
 static struct parts find_parts(struct plan *plan, const char *name, bool is_output) {
-    return (struct parts){
-        find_part(plan, name, "values", is_output), find_part(plan, name, "indices", is_output),
-        find_part(plan, name, "crows", is_output), find_part(plan, name, "cols", is_output)};
+    return (struct parts){find_part(plan, name, "values", is_output),
+                          find_part(plan, name, "indices", is_output),
+                          find_part(plan, name, "crow_indices", is_output),
+                          find_part(plan, name, "col_indices", is_output)};
 }
 
 static struct node *as_vector(struct plan *plan, const struct tensor *tensor) {
@@ -212,18 +212,6 @@ struct place_list entries_output_places(struct plan *plan, const char *output) {
 
 /* Expecting. */
 
-bool entries_shapes_match(struct shape a, struct shape b) {
-    return a.ndim == b.ndim && memcmp(a.sizes, b.sizes, a.ndim * sizeof *a.sizes) == 0;
-}
-
-static void fail(struct plan *plan, const char *output, const char *problem) {
-    struct mismatch *mismatch = plan->mismatch;
-    if (!mismatch->output[0]) {
-        snprintf(mismatch->output, sizeof mismatch->output, "%s", output);
-        snprintf(mismatch->problem, sizeof mismatch->problem, "%s", problem);
-    }
-}
-
 static bool is_ascending(struct place_list places) {
     for (int64_t i = 1; i < places.count; i++) {
         if (places.items[i] <= places.items[i - 1]) {
@@ -249,6 +237,7 @@ static const char *pattern_problem(struct plan *plan, struct place_list got,
 
 /* A derived value is compared in float64, so the output's own rounding is added here. */
 static struct node *as_stored(struct plan *plan, struct node *x, enum dtype dtype) {
+    x = formula_as_stored(plan, x, dtype);
     if (!plan_dtype_is_inexact(dtype)) {
         return x;
     }
@@ -262,7 +251,7 @@ static void expect_stored(struct plan *plan, const char *output, const struct en
     struct place_list all = entries_union(plan, got->places, right->places);
     const char *problem = pattern_problem(plan, got->places, right->places, all, pattern);
     if (problem) {
-        fail(plan, output, problem);
+        forms_note_mismatch(plan, output, problem);
         return;
     }
     formula_expect_derived(
@@ -272,22 +261,17 @@ static void expect_stored(struct plan *plan, const char *output, const struct en
 
 void entries_expect(struct plan *plan, const char *output, const struct entries *right,
                     dtype_set dtypes, enum pattern pattern) {
-    struct parts parts = find_parts(plan, output, true);
-    if (!parts.values) {
-        forms_expect(plan, output, right->shape, dtypes);
-        /* Unsupported here if it is sparse, and an older opsum did not copy its parts. */
-        ops_output_node(plan, output);
-        formula_expect(plan, output, sums_at(plan, right, entries_everywhere(plan, right->shape)));
+    forms_expect(plan, output, right->shape, dtypes);
+    if (plan->mismatch->output[0]) {
         return;
     }
-    struct entries got = {.shape = ops_output_shape(plan, output)};
-    if (!entries_shapes_match(got.shape, right->shape)) {
-        fail(plan, output, "has the wrong shape");
-    } else if (!(dtypes & DTYPE_BIT(parts.values->dtype))) {
-        fail(plan, output, plan_text(plan, "should not be %s", dtype_name(parts.values->dtype)));
-    } else if (!read_parts(plan, &parts, &got)) {
-        fail(plan, output, "has indices that do not fit its shape or its values");
-    } else {
+    struct parts parts = find_parts(plan, output, true);
+    struct entries got = {.shape = right->shape};
+    if (!parts.values) {
+        formula_expect(plan, output, sums_at(plan, right, entries_everywhere(plan, right->shape)));
+    } else if (read_parts(plan, &parts, &got)) {
         expect_stored(plan, output, &got, right, pattern);
+    } else {
+        forms_note_mismatch(plan, output, "has indices that are not valid");
     }
 }

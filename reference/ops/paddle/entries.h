@@ -1,5 +1,6 @@
 /* A sparse tensor as its stored elements, so that no work follows the size of its shape. Places are
- * as in places.h. All results belong to the plan. */
+ * as in places.h. Unlike those that sparse.h reads, the matrices of a CSR batch may differ in
+ * their numbers of entries. All results belong to the plan. */
 #ifndef OPSUM_REFERENCE_OPS_PADDLE_ENTRIES_H
 #define OPSUM_REFERENCE_OPS_PADDLE_ENTRIES_H
 
@@ -33,7 +34,6 @@ struct entries entries_of_parts(struct plan *plan, struct shape shape, const cha
                                 const char *values);
 /* Those that an output stores. None if it is dense, or its parts do not fit together. */
 struct place_list entries_output_places(struct plan *plan, const char *output);
-bool entries_shapes_match(struct shape a, struct shape b);
 /* A vector, with zeros where nothing is stored. */
 struct node *entries_at(struct plan *plan, const struct entries *x, struct place_list places);
 

@@ -136,7 +136,7 @@ static void plan_values(struct plan *plan) {
                       dtype_of(plan, "out_grad"));
         return;
     }
-    const struct tensor *values = plan_need_input(plan, UNREAD_PREFIX "x.values");
+    const struct tensor *values = plan_need_input(plan, plan_part_name(plan, "x", "values"));
     forms_expect(plan, "out", shape_of(plan, values), dtype_of(plan, "x"));
     formula_expect(plan, "out", x.values);
 }
@@ -195,7 +195,7 @@ static void expect_moved(struct plan *plan, struct entries *x, const struct entr
     struct entries grad = entries_of_input(plan, "out_grad");
     require_no_repeats(plan, x->places);
     x->values = entries_at(plan, &grad, moved->places);
-    entries_expect(plan, "x_grad", x, dtype_of(plan, "x"), ANY_PATTERN);
+    entries_expect(plan, "x_grad", x, dtypes, ANY_PATTERN);
 }
 
 static void plan_transpose(struct plan *plan) {
@@ -241,8 +241,10 @@ static void plan_slice(struct plan *plan) {
     expect_moved(plan, &x, &moved, dtype_of(plan, "x"));
 }
 
-static struct shape without_ones(struct plan *plan, struct shape shape) {
-    return forms_squeeze(plan, shape, ops_dim_range(0, shape.ndim));
+static bool differ_only_in_ones(struct plan *plan, struct shape a, struct shape b) {
+    a = forms_squeeze(plan, a, ops_dim_range(0, a.ndim));
+    b = forms_squeeze(plan, b, ops_dim_range(0, b.ndim));
+    return a.ndim == b.ndim && memcmp(a.sizes, b.sizes, a.ndim * sizeof *a.sizes) == 0;
 }
 
 /* A format's least number of dims decides which of size 1 remain, and its rows which are stored. */
@@ -250,11 +252,11 @@ static void plan_sum(struct plan *plan) {
     struct entries x = entries_of_input(plan, "x");
     struct entries sums = without_dims(plan, x, ops_attr_dims(plan, "axis", x.shape.ndim));
     if (paddle_is_gradient(plan)) {
-        expect_moved(plan, &x, &sums, UNKNOWN_DTYPES);
+        expect_moved(plan, &x, &sums, dtype_of(plan, "x"));
         return;
     }
     struct shape got = ops_output_shape(plan, "out");
-    if (entries_shapes_match(without_ones(plan, got), without_ones(plan, sums.shape))) {
+    if (differ_only_in_ones(plan, got, sums.shape)) {
         sums.shape = got;
     }
     dtype_set asked = forms_attr_dtypes(plan, "dtype");
@@ -326,4 +328,4 @@ static const struct op_row rows[] = {
 };
 
 const struct op_group paddle_sparse_ops = {"Sparse tensors", ROWS(rows), paddle_start_elements,
-                                           .forms = ""};
+                                           .forms = "", .operands = OPERANDS_SPARSE};

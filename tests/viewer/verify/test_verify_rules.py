@@ -1,6 +1,7 @@
 """What a check may and may not conclude, and how `verify` and `repro` answer bad input."""
 
 import json
+import resource
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -85,6 +86,35 @@ def test_what_was_not_computed_is_never_passed(call, reason, check):
 def test_a_nan_or_infinity_on_one_side_fails(given, got, check):
     call = Call("aten::neg", {"self": np.float32([given])}, {"result": np.float32([got])})
     assert check(call)["failures"][0]["error"] == "inf"
+
+
+def cast_to_integers(got):
+    x = np.float32([-np.inf, 2.5, np.nan, 7])
+    return Call("aten::_to_copy", {"self": x}, {"result": np.int64(got)}, {"dtype": "int64"})
+
+
+def test_integers_without_a_right_value_are_left_out_and_counted(tmp_path):
+    sums = {"self": np.int64([-(2**63), 4])}, {"result": np.int64([0, 5])}, {"other": 1}
+    calls = [cast_to_integers([9, 2, -9, 7]), Call("aten::add", *sums), negation()]
+    trace = write_calls(tmp_path / "run.db", calls)
+    report = verify(trace)
+    assert (report["passed"], report["partial"], report["unsupported"]) == (3, 2, 0)
+    assert [each["reason"].split(",")[0] for each in report["partial_ops"]] == [
+        "2 of 4 values were not checked",
+        "1 of 2 values were not checked",
+    ]
+    assert "3 passed (2 only in part)" in opsum("verify", trace, "--strict", status=1).stdout
+
+
+def test_a_wrong_integer_beside_those_that_are_left_out_fails(check):
+    assert check(cast_to_integers([9, 3, -9, 7]))["failures"][0]["element"] == "result[1]"
+
+
+def test_an_output_of_which_nothing_is_left_is_unsupported(check):
+    lists = {"self[0]": np.int64([4]), "self[1]": np.int64([2**60])}
+    negated = Call("aten::_foreach_neg_", lists, {name: -x for name, x in lists.items()})
+    to_floats = {"self": np.int64([4, 2**60])}, {"result": np.float32([4, 0])}, {"dtype": "float32"}
+    assert check(negated, Call("aten::_to_copy", *to_floats))["unsupported"] == 2
 
 
 def test_a_result_too_large_for_its_type_must_be_infinite(check):
@@ -356,3 +386,40 @@ def test_repro_overwrites_nothing_and_names_what_is_wrong(tmp_path):
     )
     assert "-o FOLDER" in complaint("repro", trace, "0/op#0")
     assert list(tmp_path.iterdir()) == [trace]
+
+
+def long_list_calls(length):
+    x = np.random.RandomState(9).rand(length, 2).astype("float32")
+
+    def listed(name, rows):
+        return {f"{name}[{i}]": row for i, row in enumerate(rows)}
+
+    return [
+        Call("aten::_foreach_add_", listed("self", x), listed("self", x + 1), {"scalar": 1}),
+        Call("aten::stack", listed("tensors", x), {"result": x}, {"dim": 0}),
+        Call("aten::unbind_copy", {"self": x}, listed("result", x), {"dim": 0}),
+    ]
+
+
+def test_the_cost_of_a_list_follows_its_length(tmp_path):
+    seconds = []
+    for length in 1000, 8000:
+        trace = write_calls(tmp_path / f"{length}.db", long_list_calls(length))
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        assert verify(trace)["passed"] == 3
+        seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    assert seconds[1] < 20 * seconds[0]
+
+
+def test_a_failure_in_a_long_list_names_its_item(check):
+    adding, _, unbinding = long_list_calls(40)
+    adding.outputs["self[31]"] = unbinding.outputs["result[27]"] = np.float32([1.5, 7])
+    report = check(adding, unbinding)
+    assert [each["element"][:-3] for each in report["failures"]] == ["self[31]", "result[27]"]
+
+
+def test_an_empty_item_of_a_list_excuses_no_unknown_argument(check):
+    inputs = {"self[0]": X, "self[1]": X[:0]}
+    outputs = {"self[0]": -X, "self[1]": X[:0]}
+    report = check(Call("aten::_foreach_neg_", inputs, outputs, {"twice": True}))
+    assert "argument 'twice'" in report["unsupported_ops"][0]["reason"]

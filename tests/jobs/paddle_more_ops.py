@@ -195,6 +195,7 @@ def sparse(v):
         yield function(csr(4, 6), csr(4, 6)).values(), function(x.detach(), coo().detach()).values()
     yield [result.to_dense() for result in results], coo().values()
     yield S.sum(coo().detach()).to_dense(), S.sum(csr(4, 6)).to_dense()
+    yield S.sparse_coo_tensor([[0, 2], [3, 1]], v(2), [3, 4], stop_gradient=False).to_dense()
     repeated = S.sparse_coo_tensor([[2, 0, 2], [1, 3, 1]], v.fixed(3), [3, 4])
     yield (
         S.coalesce(repeated).to_dense(),

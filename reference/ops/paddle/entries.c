@@ -198,9 +198,9 @@ struct entries entries_of_input(struct plan *plan, const char *name) {
     return (struct entries){shape, entries_everywhere(plan, shape), values};
 }
 
-struct entries entries_of_parts(struct plan *plan, struct shape shape, const char *indices,
-                                const char *values) {
-    struct parts parts = {plan_need_input(plan, values), plan_need_input(plan, indices)};
+struct entries entries_of_parts(struct plan *plan, struct shape shape, const struct tensor *indices,
+                                const struct tensor *values) {
+    struct parts parts = {.values = values, .indices = indices};
     return need_entries(plan, &parts, shape);
 }
 

@@ -30,8 +30,8 @@ struct node *entries_ranks(struct plan *plan, struct place_list sorted, struct p
 /* Of an input in COO or CSR format. A dense one has an entry at each place. */
 struct entries entries_of_input(struct plan *plan, const char *name);
 /* Of `indices`, which has a row for each sparse dim, and a column for each block of `values`. */
-struct entries entries_of_parts(struct plan *plan, struct shape shape, const char *indices,
-                                const char *values);
+struct entries entries_of_parts(struct plan *plan, struct shape shape, const struct tensor *indices,
+                                const struct tensor *values);
 /* Those that an output stores. None if it is dense, or its parts do not fit together. */
 struct place_list entries_output_places(struct plan *plan, const char *output);
 /* A vector, with zeros where nothing is stored. */

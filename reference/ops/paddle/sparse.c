@@ -142,8 +142,18 @@ static void plan_values(struct plan *plan) {
 }
 
 static void plan_creation(struct plan *plan) {
-    struct entries x = entries_of_parts(plan, ops_attr_shape(plan, "shape"), "indices", "values");
+    struct entries x =
+        entries_of_parts(plan, ops_attr_shape(plan, "shape"), plan_need_input(plan, "indices"),
+                         plan_need_input(plan, "values"));
     expect_stored(plan, &x, x.values, dtype_of(plan, "values"));
+}
+
+static void plan_creation_gradient(struct plan *plan) {
+    struct entries grad = entries_of_input(plan, "out_grad");
+    struct entries stored = entries_of_parts(plan, grad.shape, plan_need_input(plan, "indices"),
+                                             plan_need_output(plan, "values_grad"));
+    forms_expect(plan, "values_grad", UNKNOWN_SHAPE, dtype_of(plan, "out_grad"));
+    formula_expect(plan, "values_grad", entries_at(plan, &grad, stored.places));
 }
 
 static void plan_mask(struct plan *plan) {
@@ -319,6 +329,7 @@ static const struct op_row rows[] = {
     {"sparse::to_dense_grad", plan_to_dense_gradient},
     {WITH_GRADIENT(values), plan_values},
     {"sparse::sparse_coo_tensor", plan_creation},
+    {"sparse::sparse_coo_tensor_grad", plan_creation_gradient},
     {WITH_GRADIENT(mask_as), plan_mask},
     {WITH_GRADIENT(transpose), plan_transpose},
     {WITH_GRADIENT(reshape), plan_reshape},

@@ -47,7 +47,8 @@ struct operand {
  * has this as its own name too. */
 #define LOOSE_NAME "optimizer"
 
-/* Starts the name of a captured input of which an op reads only the form, as `zeros_like` does. */
+/* Starts the name of a captured operand that the trace does not list: an input of which an op reads
+ * only the form, as `zeros_like` does, or what a layer attaches, such as a workspace. */
 #define UNREAD_PREFIX "unread "
 
 /* An op with its data: inputs as they were before it ran, outputs as it left them. */
@@ -62,5 +63,8 @@ struct call {
 
 const char *phase_name(enum phase phase);
 bool op_input_is_unread(const struct operand *input);
+/* A capture holds only the form of a sparse or quantized tensor under its own name. Its data are
+ * further operands, named like "self.values()". */
+bool op_operand_is_part(const struct operand *operand);
 
 #endif

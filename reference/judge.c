@@ -18,32 +18,11 @@ struct judge {
     const struct tensor *tensor;
     bool is_derived, has_worst;
     int parts;
-    int64_t undetermined;
+    int64_t compared, undetermined;
     struct bound_width width;
     int64_t rows, columns;
     struct error_map map;
 };
-
-/* What storing into the output's type does, apart from rounding. */
-static struct node *as_stored(struct plan *plan, struct node *x, enum dtype dtype) {
-    enum dtype_kind kind = dtype_kind(dtype);
-    if (kind == KIND_COMPLEX) {
-        return EVALUATE(plan, "complex(real(a), imag(a))", x);
-    }
-    if (kind == KIND_BOOL) {
-        return EVALUATE(plan, "a != 0", x);
-    }
-    if (x->imaginary) {
-        x = x->real;
-    }
-    if (kind == KIND_FLOAT) {
-        return x;
-    }
-    double span = power_of_two(8 * (int)dtype_size(dtype));
-    return node_apply(plan, x->integer ? FUNCTION_WRAP : FUNCTION_TRUNCATE, x,
-                      node_integer(plan, kind == KIND_SIGNED ? -span / 2 : 0),
-                      node_integer(plan, span));
-}
 
 /* A narrow result may have passed through float32, and so have been rounded twice. */
 static double stored_limit(double number, enum dtype dtype, double (*outer)(double, double)) {
@@ -134,6 +113,7 @@ static void judge_scalar(struct judge *judge, int64_t scalar, struct bounded_val
         judge->has_worst = true;
     }
     check->compared++;
+    judge->compared++;
     if (finding.outside) {
         check->outside++;
     }
@@ -160,14 +140,14 @@ static void judge_complex(struct judge *judge, int64_t element, struct bounded_v
     judge_scalar(judge, 2 * element + 1, value_of(imaginary.number, error));
 }
 
-static void judge_elements(struct judge *judge, struct stage *const stages[2],
-                           const int64_t *elements, int64_t count) {
+static void judge_elements(struct judge *judge, struct stage stages[2], const int64_t *elements,
+                           int64_t count) {
     int64_t most = count < ELEMENTS_AT_ONCE ? count : ELEMENTS_AT_ONCE;
     struct bounded_value *values = plan_allocate(judge->plan, judge->parts * most, sizeof *values);
     for (int64_t first = 0; first < count; first += most) {
         int64_t size = count - first < most ? count - first : most;
         for (int part = 0; part < judge->parts; part++) {
-            stage_run(judge->plan, stages[part], elements, first, size, values + part * most);
+            stage_run(judge->plan, &stages[part], elements, first, size, values + part * most);
         }
         for (int64_t i = 0; i < size; i++) {
             int64_t element = elements ? elements[i] : first + i;
@@ -223,10 +203,12 @@ void judge_output(struct plan *plan, struct expectation expectation, struct chec
     }
     struct shape shape = node_from_tensor(plan, output->name, tensor)->shape;
     int64_t count = shape_count(shape);
-    struct node *right = as_stored(plan, expectation.node, tensor->dtype);
+    struct node *right = formula_as_stored(plan, expectation.node, tensor->dtype);
+    int64_t position =
+        plan->lists ? plan->output_positions[expectation.output] : expectation.output;
     struct judge judge = {.plan = plan,
                           .check = check,
-                          .output = expectation.output,
+                          .output = position,
                           .tensor = tensor,
                           .is_derived = expectation.derived != NULL,
                           .parts = right->imaginary ? 2 : 1};
@@ -234,7 +216,7 @@ void judge_output(struct plan *plan, struct expectation expectation, struct chec
     if (shape_count(right->shape) == count) {
         shape = right->shape;
     }
-    struct stage *stages[2] = {NULL, NULL};
+    struct stage stages[2];
     if (right->imaginary) {
         stages[0] = node_compile(plan, right->real, shape);
         stages[1] = node_compile(plan, right->imaginary, shape);
@@ -255,7 +237,12 @@ void judge_output(struct plan *plan, struct expectation expectation, struct chec
     if (judge.has_worst && judge.is_derived) {
         name_derived_worst(&judge, expectation.derived_name);
     }
-    doubts->undetermined += judge.undetermined;
+    /* An unbounded float may come from ill conditioning, or from the kernel's own wrong output. */
+    if (judge.compared > 0 && !plan_dtype_is_inexact(tensor->dtype)) {
+        check->left_out += judge.undetermined;
+    } else {
+        doubts->undetermined += judge.undetermined;
+    }
     if (!doubts->too_wide && bound_width_is_too_wide(&judge.width, plan, tensor)) {
         doubts->too_wide = output->name;
     }

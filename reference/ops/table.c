@@ -91,13 +91,17 @@ static bool has_empty_input(const struct call *call) {
     return false;
 }
 
-/* The formula of the first of PyTorch's rows for this op. */
-static const char *borrowed_formula(struct plan *plan, const char *name) {
-    for (const struct op_group *const *group = torch_op_layer.groups; *group; group++) {
+static struct node *evaluate_row(struct plan *plan, const struct op_row *row) {
+    struct node *value = row->formula ? formula_evaluate(plan, row->formula) : NULL;
+    return row->like ? op_table_evaluate(plan, LAYER_TORCH, row->like) : value;
+}
+
+struct node *op_table_evaluate(struct plan *plan, enum layer layer, const char *name) {
+    for (const struct op_group *const *group = op_table_layer(layer)->groups; *group; group++) {
         for (const struct op_row *row = (*group)->rows; row < (*group)->rows + (*group)->count;
              row++) {
-            if (row->formula && has_word(row->names, name, ' ')) {
-                return row->formula;
+            if ((row->formula || row->like) && has_word(row->names, name, ' ')) {
+                return evaluate_row(plan, row);
             }
         }
     }
@@ -111,10 +115,7 @@ static void plan_values(struct plan *plan, const struct op_group *group, const s
     if (row->prepare) {
         row->prepare(plan);
     }
-    struct node *value = row->formula ? formula_evaluate(plan, row->formula) : NULL;
-    if (row->like) {
-        value = formula_evaluate(plan, borrowed_formula(plan, row->like));
-    }
+    struct node *value = evaluate_row(plan, row);
     if (value && group->finish) {
         group->finish(plan, value);
     } else if (value) {
@@ -150,6 +151,9 @@ void op_table_plan(struct plan *plan) {
     const char *name = layer->base_name ? layer->base_name(plan) : plan->call->name;
     const char *unmet = NULL;
     for (const struct op_group *const *group = layer->groups; *group; group++) {
+        if ((*group)->operands != plan->state.operands) {
+            continue;
+        }
         for (int64_t i = 0; i < (*group)->count; i++) {
             const struct op_row *row = &(*group)->rows[i];
             if (!has_word(row->names, name, ' ')) {
@@ -167,5 +171,6 @@ void op_table_plan(struct plan *plan) {
         plan_unsupported(plan, "the reference lacks this op with %s=%s", unmet,
                          spell_attr(plan, unmet));
     }
-    plan_unsupported(plan, "the reference lacks this op");
+    static const char *const kinds[] = {"", " for sparse tensors", " for quantized tensors"};
+    plan_unsupported(plan, "the reference lacks this op%s", kinds[plan->state.operands]);
 }

@@ -37,6 +37,7 @@ struct op_group {
     void (*finish)(struct plan *plan, struct node *value);
     const char *forms;
     const char *inputs, *outputs;
+    enum operands_kind operands; /* of the calls that its rows are for */
 };
 
 #define ROWS(list) .rows = (list), .count = COUNT_OF(list)
@@ -55,6 +56,9 @@ struct op_layer {
 extern const struct op_layer *const op_table_layers[];
 /* NULL for a layer that has no rows. */
 const struct op_layer *op_table_layer(enum layer layer);
+
+/* The formula of the layer's first row for this op that has one, on the names bound so far. */
+struct node *op_table_evaluate(struct plan *plan, enum layer layer, const char *name);
 
 /* Plans the call, at the current index if it is an op on lists, or ends it as unsupported. */
 void op_table_plan(struct plan *plan);

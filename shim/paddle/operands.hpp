@@ -95,6 +95,7 @@ class Operand : public shim_operand {
   public:
     /* False for a tensor that has no memory: a placeholder, or a gradient that nobody needs. */
     bool exists = true;
+    bool is_in_onednn_layout = false;
 
     Operand(const phi::TensorBase &impl, const std::string &operand_name, int list_index)
         : shim_operand() {
@@ -110,8 +111,12 @@ class Operand : public shim_operand {
         }
         describe_form(impl, tensor);
         if (const auto *coo = dynamic_cast<const phi::SparseCooTensor *>(&impl)) {
+            static const char *const names[] = {"values", "indices", nullptr};
+            part_names = names;
             describe_parts("sparse_coo", {&coo->values(), &coo->indices()});
         } else if (const auto *csr = dynamic_cast<const phi::SparseCsrTensor *>(&impl)) {
+            static const char *const names[] = {"values", "crow_indices", "col_indices", nullptr};
+            part_names = names;
             describe_parts("sparse_csr", {&csr->values(), &csr->crows(), &csr->cols()});
         } else if (const auto *rows = dynamic_cast<const phi::SelectedRows *>(&impl)) {
             describe_rows(*rows);
@@ -238,6 +243,7 @@ class Operand : public shim_operand {
 
     void describe_dense(const phi::DenseTensor &dense) {
         holder = &dense.Holder();
+        is_in_onednn_layout = dense.layout() == phi::DataLayout::ONEDNN;
         exists = *holder && dense.numel() >= 0 && ((*holder)->ptr() || dense.numel() == 0);
         if (exists) {
             unhashed = describe_values(dense, tensor);

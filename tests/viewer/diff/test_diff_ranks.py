@@ -81,6 +81,10 @@ def test_replicas_that_are_made_equal_after_the_last_update_agree(recordings):
     assert replicas(last_update(recordings, 3, "averaged"), 0)["parameters"] == 2
 
 
+def test_the_shards_of_a_bias_of_zeros_are_no_replicas(recordings):
+    assert replicas(last_update(recordings, 3, "sharded"), 0)["parameters"] == 2
+
+
 def test_a_missing_rank_makes_a_run_incomplete(sound):
     report = diff(sound, sound / "host-sound-2.db")
     assert report["verdict"] == "incomplete" and "rank 1" in report["incomplete"][0]

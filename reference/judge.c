@@ -237,8 +237,9 @@ void judge_output(struct plan *plan, struct expectation expectation, struct chec
     if (judge.has_worst && judge.is_derived) {
         name_derived_worst(&judge, expectation.derived_name);
     }
-    /* An unbounded float may come from ill conditioning, or from the kernel's own wrong output. */
-    if (judge.compared > 0 && !plan_dtype_is_inexact(tensor->dtype)) {
+    /* An unbounded float may come from ill conditioning, and garbage must not excuse itself. */
+    if (judge.compared > 0 && !plan_dtype_is_inexact(tensor->dtype) &&
+        !plan->state.follows_outputs) {
         check->left_out += judge.undetermined;
     } else {
         doubts->undetermined += judge.undetermined;

@@ -71,6 +71,7 @@ struct plan_state {
     ARRAY(void *) memory;
     struct name_index input_index, output_index;
     const struct node **stated; /* for each output, the value that was stated for it, or NULL */
+    bool follows_outputs;       /* what is expected depends on the kernel's own results */
     bool is_peeking;            /* what is found does not count as read */
     double bytes_filled;        /* by stages that were computed whole */
 };

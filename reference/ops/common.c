@@ -120,6 +120,7 @@ struct shape ops_output_shape(struct plan *plan, const char *name) {
 }
 
 struct node *ops_output_node(struct plan *plan, const char *name) {
+    plan->state.follows_outputs = true;
     return node_from_tensor(plan, name, plan_need_output(plan, name));
 }
 

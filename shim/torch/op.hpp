@@ -140,6 +140,7 @@ class Op {
         }
         results = results.slice(results.size() - schema->results.size());
         int views = 0;
+        std::sort(read_storages.begin(), read_storages.end());
         output_count = 0;
         for (size_t i = 0; i < results.size(); i++) {
             each_tensor(results[i], [&](const at::Tensor &tensor, int index) {
@@ -233,8 +234,7 @@ class Op {
             }
         }
         const void *key = storage_key(tensor);
-        if (key &&
-            std::find(read_storages.begin(), read_storages.end(), key) != read_storages.end()) {
+        if (key && std::binary_search(read_storages.begin(), read_storages.end(), key)) {
             return false;
         }
         put(tensor, parameter, index, 0);

@@ -86,3 +86,23 @@ Test(check, a_backend_that_fails_passes_nothing) {
     cr_assert_not(check_product(&(struct check_options){.backend = &failing}, &check));
     cr_assert_eq(check.verdict, CHECK_UNSUPPORTED);
 }
+
+Test(check, a_sample_of_a_sparse_result_holds_its_entries) {
+    static float dense[SIDE * SIDE];
+    dense[77 * SIDE + 131] = 5;
+    static const int64_t one[] = {1}, two_by_one[] = {2, 1}, indices[] = {77, 131};
+    float value = 5;
+    struct operand operands[] = {
+        matrix("self", dense, square),
+        matrix("result", NULL, square),
+        {"result.values()", {.data = &value, .dtype = DTYPE_FLOAT32, .ndim = 1, .shape = one}},
+        {"result.indices()",
+         {.data = indices, .dtype = DTYPE_INT64, .ndim = 2, .shape = two_by_one}}};
+    struct call call = {LAYER_TORCH, "aten::_to_sparse", "{}", NULL, operands, operands + 1, 1, 3};
+    struct check check;
+    cr_assert(check_call(&call, &(struct check_options){0}, &check));
+    cr_assert_eq(check.verdict, CHECK_PASS);
+    value = 0;
+    cr_assert(check_call(&call, &(struct check_options){0}, &check));
+    cr_assert_eq(check.verdict, CHECK_FAIL);
+}

@@ -117,6 +117,11 @@ def test_an_output_of_which_nothing_is_left_is_unsupported(check):
     assert check(negated, Call("aten::_to_copy", *to_floats))["unsupported"] == 2
 
 
+def test_a_garbage_index_is_not_left_out(check):
+    outputs = {"values": np.float32([0.5, 0.5, 3]), "indices": np.int64([0, 0, 2**60])}
+    assert check(Call("aten::cummax", {"self": X}, outputs, {"dim": 0}))["passed"] == 0
+
+
 def test_a_result_too_large_for_its_type_must_be_infinite(check):
     x = np.float16([300])
     calls = [

@@ -114,9 +114,13 @@ struct node *residual_first_flag(struct plan *plan, struct node *flags) {
     return EVALUATE(plan, "where(sum(a), argmax(a) + 1, 0)", flags);
 }
 
+void residual_unsupported_singular(struct plan *plan) {
+    plan_unsupported(plan, "its matrix is singular, which leaves no right answer");
+}
+
 void residual_require_regular(struct plan *plan, struct node *triangle) {
     if (ops_largest(plan, EVALUATE(plan, "a == 0", residual_diagonal(plan, triangle))) > 0) {
-        plan_unsupported(plan, "its matrix is singular, which leaves no right answer");
+        residual_unsupported_singular(plan);
     }
 }
 

@@ -29,6 +29,7 @@ struct node *residual_mirrored(struct plan *plan, struct node *x, bool is_upper,
 struct node *residual_diagonal(struct plan *plan, struct node *x);
 /* For each matrix, the number from 1 of the first true flag of its vector, or 0. */
 struct node *residual_first_flag(struct plan *plan, struct node *flags);
+_Noreturn void residual_unsupported_singular(struct plan *plan);
 /* Makes the op unsupported if the diagonal holds a zero. */
 void residual_require_regular(struct plan *plan, struct node *triangle);
 

@@ -7,16 +7,20 @@ static double read_scale(struct plan *plan, int dims, int dim) {
                    : attr_number(plan, dims == 1 ? "scales" : names[3 - dims + dim], 0);
 }
 
+static enum interpolation read_kind(const struct plan *plan) {
+    if (ops_name_has(plan, "nearest")) {
+        return ops_name_has(plan, "exact") ? NEAREST : NEAREST_BELOW;
+    }
+    return ops_name_has(plan, "cubic") ? CUBIC : LINEAR;
+}
+
 static void plan_resize(struct plan *plan) {
     bool backward = ops_name_has(plan, "backward");
     struct node *x = formula_evaluate(plan, backward ? "grad_output" : "self ? input");
     struct shape result = ops_output_shape(plan, "result");
     struct windows sizes = window_between(plan, backward ? result : x->shape,
                                           backward ? x->shape : result, ops_dims_in_name(plan));
-    enum interpolation kind = ops_name_has(plan, "exact")     ? NEAREST
-                              : ops_name_has(plan, "nearest") ? NEAREST_BELOW
-                              : ops_name_has(plan, "cubic")   ? CUBIC
-                                                              : LINEAR;
+    enum interpolation kind = read_kind(plan);
     if (x->integer && (kind == LINEAR || kind == CUBIC)) {
         plan_unsupported_rounding(plan);
     }

@@ -157,7 +157,7 @@ static void plan_inverse(struct plan *plan) {
     int64_t order = node_size_along(plan, formula_need(plan, "A"), -1);
     if (ops_largest(plan, ops_output_node(plan, "info")) > 0 &&
         !ops_is_finite(plan, ops_output_node(plan, "inverse"))) {
-        plan_unsupported(plan, "its matrix is singular, which leaves no right answer");
+        residual_unsupported_singular(plan);
     }
     formula_bind(plan, "I", residual_identity(plan, order, order));
     formula_expect(plan, "info", node_integer(plan, 0));
@@ -209,7 +209,7 @@ static void plan_ldl_solve(struct plan *plan) {
         plan_unsupported(plan, "an index is out of range");
     }
     if (ops_largest(plan, formula_need(plan, "is_zero_pivot")) > 0) {
-        plan_unsupported(plan, "its matrix is singular, which leaves no right answer");
+        residual_unsupported_singular(plan);
     }
     expect_solution(plan, "result", ldl_product(is_hermitian), LDL_SIZES, "B", true);
 }

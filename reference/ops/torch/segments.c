@@ -65,7 +65,8 @@ static void bind_segments(struct plan *plan, enum reducer reducer) {
 
 static void bind_sums(struct plan *plan) {
     bind_segments(plan, REDUCE_SUM);
-    int64_t terms = shape_count(formula_need(plan, "data")->shape);
+    int64_t terms =
+        node_size_along(plan, formula_need(plan, "data"), attr_need_integer(plan, "axis"));
     formula_bind(plan, "start",
                  ops_accumulated_onto(plan, formula_evaluate(plan, "narrow(initial ? 0)"), terms));
 }

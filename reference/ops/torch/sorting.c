@@ -58,9 +58,11 @@ static void plan_running_extreme(struct plan *plan) {
 static struct node *compared(struct plan *plan, const char *text) {
     enum dtype type = plan_promoted_type(plan);
     struct node *x = formula_evaluate(plan, text);
-    return type == DTYPE_UNKNOWN
-               ? (x->integer ? x : EVALUATE(plan, "exact(a)", x))
-               : node_convert(plan, FUNCTION_ROUND_TO, EVALUATE(plan, "exact(a)", x), type);
+    if (type == DTYPE_UNKNOWN && x->integer) {
+        return x;
+    }
+    x = EVALUATE(plan, "exact(a)", x);
+    return type == DTYPE_UNKNOWN ? x : node_convert(plan, FUNCTION_ROUND_TO, x, type);
 }
 
 static void plan_search(struct plan *plan) {

@@ -50,6 +50,13 @@ static void plan_coalesce(struct plan *plan) {
     }
 }
 
+static void plan_assembly(struct plan *plan) {
+    plan_need_output(plan, "result.indices()");
+    plan_ignore(plan, "result");
+    formula_expect(plan, "result.indices()", formula_need(plan, "indices"));
+    formula_expect(plan, "result.values()", formula_need(plan, "values"));
+}
+
 static void bind_mask(struct plan *plan) {
     bind_source(plan);
     formula_bind(plan, "entries", sparse_entry_counts(plan, sparse_input(plan, "mask")));
@@ -95,9 +102,11 @@ static const char *first_input(struct plan *plan, const char *const *names) {
 static void bind_product(struct plan *plan) {
     const char *left = first_input(plan, NAMES("mat1", "mat", "self"));
     const char *right = first_input(plan, NAMES("mat2", "vec", "other"));
-    if (plan_need_input(plan, left)->dtype != plan_need_input(plan, right)->dtype) {
+    enum dtype dtype = plan_need_input(plan, left)->dtype;
+    if (dtype != plan_need_input(plan, right)->dtype) {
         plan_unsupported(plan, "its factors differ in type, which leaves no one right answer");
     }
+    forms_expect(plan, "result", UNKNOWN_SHAPE, DTYPE_BIT(dtype));
     formula_bind(plan, "product", product_of(plan, left, right));
 }
 
@@ -130,13 +139,14 @@ static void expect_result(struct plan *plan, struct node *value) {
     sparse_expect(plan, "result", value);
 }
 
-#define PRODUCT "product inputs"
-
 static const struct op_row rows[] = {
     {"_to_dense _to_copy clone _to_sparse _to_sparse_csr _to_sparse_csc _to_sparse_bsr "
      "_to_sparse_bsc",
      bind_source, "self", .ignored = "masked_grad sparse_dim dense_dim blocksize",
      .forms = "self asked|self"},
+    {"_sparse_coo_tensor_with_dims_and_tensors", plan_assembly,
+     .ignored = "sparse_dim dense_dim size is_coalesced",
+     .forms = "listed values; result.indices()?: indices; result.values()?: values"},
     {"_coalesce", plan_coalesce, "self", .forms = "self"},
     /* Versions differ on a mask that names a place twice. */
     {"sparse_mask", bind_mask, "where(entries > 1, NO_ANSWER, where(entries, self, 0))",
@@ -145,10 +155,10 @@ static const struct op_row rows[] = {
     {"sub", bind_operands, .like = "sub"},
     {"mul", bind_operands, .like = "mul"},
     {"neg", bind_operands, .like = "neg"},
-    {"mm bmm mv hspmm _sparse_sparse_matmul", bind_product, "product", .forms = PRODUCT},
+    {"mm bmm mv hspmm _sparse_sparse_matmul", bind_product, "product", .forms = "product"},
     {"addmm _sparse_addmm sspaddmm addmv", bind_product_and_addend,
-     "addend + narrow(alpha * product)", .forms = PRODUCT},
-    {"sparse_sampled_addmm", plan_sampled, .forms = PRODUCT},
+     "addend + narrow(alpha * product)", .forms = "product"},
+    {"sparse_sampled_addmm", plan_sampled, .forms = "product self"},
 };
 
 const struct op_group torch_sparse_ops = {"Sparse tensors", ROWS(rows), .finish = expect_result,

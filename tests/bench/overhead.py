@@ -17,7 +17,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
-from harness import OPSUM, SHIM, TORCH2, TRAIN, peak_megabytes  # noqa: E402
+from harness import CPU_FLAGS, OPSUM, SHIM, TORCH2, TRAIN, peak_megabytes  # noqa: E402
 
 PEER = Path(__file__).with_name("peer.py")
 IN_TURNS = Path(__file__).with_name("in_turns.py")
@@ -190,6 +190,8 @@ def main():
     parser.add_argument("--jobs", nargs="+", choices=STEPS_A_TURN, default=list(STEPS_A_TURN))
     parser.add_argument("--turns", type=int, default=20)
     options = parser.parse_args()
+    if "avx512bw" not in CPU_FLAGS:
+        print("This CPU has no AVX-512, so the digest is slower, and llama runs in float32.")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         output(recorded() + [TORCH2, "-c", "import torch"])  # builds the adapter

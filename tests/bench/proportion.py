@@ -23,7 +23,7 @@ RECORDINGS = {
 COMMANDS = [
     ("wide_op", 10_000, ["--capture", "aten::_foreach*"], ["verify", "a.db"]),
     ("wide_op", 10_000, [], ["diff", "a.db", "b.db", "--html", "page.html"]),
-    ("chain", 30_000, [], ["export", "a.db", "--to", "dot"]),
+    ("chain", 30_000, [], ["export", "a.db", "--to", "dot", "--step", "1"]),
 ]
 
 

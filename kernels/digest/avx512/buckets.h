@@ -9,8 +9,8 @@ enum { BUCKET_VECTORS = SKETCH_BUCKETS / 8 };
 struct buckets {
     __m512d sketch[BUCKET_VECTORS], sum[BUCKET_VECTORS], squares[BUCKET_VECTORS];
     __m512 min, max;
-    __m512i max_signed,
-        max_unsigned; /* stand for those in unfiltered bfloat16 rows, at half the cost */
+    /* Unfiltered rows of bfloat16 keep these instead, at half the cost. */
+    __m512i max_signed, max_unsigned;
     int64_t nan_count, inf_count;
 };
 

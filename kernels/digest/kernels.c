@@ -32,6 +32,9 @@ static bool runs_avx2(void) {
 }
 
 static bool runs_avx512(void) {
+#ifndef __OPTIMIZE__
+    return false; /* its unrolled loops would take 600 KB of the job's stack */
+#endif
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }

@@ -25,7 +25,9 @@ def wait_until(condition):
 
 
 def is_gone(pid):
+    """With all its threads: the main one is a zombie while the others are still dying."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+        status = Path(f"/proc/{pid}/status").read_text()
     except OSError:
         return True
+    return "State:\tZ" in status and "Threads:\t1\n" in status

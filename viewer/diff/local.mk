@@ -3,6 +3,7 @@ libhost_a_SOURCES += \
 	viewer/diff/by_step.c viewer/diff/by_step.h \
 	viewer/diff/chains.c viewer/diff/chains.h \
 	viewer/diff/compare.c viewer/diff/compare.h \
+	viewer/diff/constant_shards.c viewer/diff/constant_shards.h \
 	viewer/diff/coverage.c viewer/diff/coverage.h \
 	viewer/diff/discrepancy.h \
 	viewer/diff/ends.c viewer/diff/ends.h \

@@ -89,8 +89,10 @@ static void add_reads(struct rank_reads *rank, const struct traced_op *op, int64
             .digest = tensor->key,
             .op_id = op->id,
             .tensor_id = tensor->id,
+            .producer_id = tensor->kind == TENSOR_OUTPUT ? tensor->op_id : 0,
             .position = (int)i,
             .is_constant = tensor->summary.min == tensor->summary.max,
+            .is_single = tensor->form.count == 1,
             .is_moved = op->site.phase == PHASE_FORWARD && op->traits & (OP_COPIES | OP_COLLECTIVE),
             .carried_over = tensor->kind != TENSOR_OUTPUT || tensor->op_id < first_id,
             .overwritten = tensor->kind == TENSOR_OUTSIDE && tensor->replaces_id != 0};
@@ -199,4 +201,9 @@ bool rank_reads_is_optimized(const struct rank_reads *rank, const struct rank_re
     struct store *store = rank->store;
     return store_has_row(store,
                          store_query(store, rank_reads_sql, "optimized", "i", read->tensor_id));
+}
+
+bool rank_reads_is_added(const struct rank_reads *rank, const struct rank_read *read) {
+    struct store *store = rank->store;
+    return store_has_row(store, store_query(store, rank_reads_sql, "adds", "i", read->op_id));
 }

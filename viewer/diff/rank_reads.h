@@ -9,10 +9,11 @@
 struct rank_read {
     uint64_t key, digest;
     int64_t op_id, tensor_id;
+    int64_t producer_id; /* of the op whose output it is, or 0 */
     int position;
     bool carried_over; /* no op of this step wrote it */
     bool overwritten;  /* by untraced code */
-    bool is_constant;
+    bool is_constant, is_single;
     bool is_moved; /* an op of the forward pass only copies it, or sends it */
     /* Once rank_reads_follow has moved on to a later value: */
     bool is_written; /* `position` is that of an output */
@@ -50,5 +51,7 @@ const struct rank_read *rank_reads_find(const struct rank_reads *rank, uint64_t 
 void rank_reads_follow(const struct rank_reads *rank, struct rank_read *value);
 /* Whether an optimizer wrote the tensor, or what untraced code turned into it. */
 bool rank_reads_is_optimized(const struct rank_reads *rank, const struct rank_read *read);
+/* Whether the op that reads it is a plain addition. */
+bool rank_reads_is_added(const struct rank_reads *rank, const struct rank_read *read);
 
 #endif

@@ -1,5 +1,6 @@
 #include "viewer/diff/shared_reads.h"
 
+#include "viewer/diff/constant_shards.h"
 #include "viewer/util/parallel.h"
 
 #include <stdlib.h>
@@ -117,43 +118,12 @@ static void list_reads_of_first_rank(struct shared_reads *reads, int64_t step) {
     rank_reads_close(&rank);
 }
 
-/* Under FSDP, the shards of a weight that starts as all ones are equal, and yet no replicas. */
-static void mark_constant_shards(const struct shared_reads *reads, _Atomic bool *differs) {
-    bool is_sharded = false;
-    for (int64_t i = 0; i < reads->shared.count; i++) {
-        const struct rank_read *read = &reads->shared.items[i].first;
-        is_sharded =
-            is_sharded || (differs[i] && read->is_moved && reads->shared.items[i].is_trained);
-    }
-    for (int64_t i = 0; i < reads->shared.count && is_sharded; i++) {
-        const struct rank_read *read = &reads->shared.items[i].first;
-        differs[i] = differs[i] || (read->is_constant && read->is_moved);
-    }
-}
-
-/* Nor are those of a bias of zeros, which under tensor parallelism goes into one op with a shard of
- * its weight. */
-static void mark_bias_shards(const struct shared_reads *reads, _Atomic bool *differs) {
-    const struct shared_read *shared = reads->shared.items;
-    for (int64_t begin = 0, end = 0; begin < reads->shared.count; begin = end) {
-        bool has_shard = false;
-        for (; end < reads->shared.count && shared[end].first.op_id == shared[begin].first.op_id;
-             end++) {
-            has_shard = has_shard || (differs[end] && shared[end].is_trained);
-        }
-        for (int64_t i = begin; i < end && has_shard; i++) {
-            differs[i] = differs[i] || shared[i].first.is_constant;
-        }
-    }
-}
-
 int64_t shared_reads_find(struct shared_reads *reads) {
     struct step_job job = {.reads = reads, .step = next_common_step(reads)};
     list_reads_of_first_rank(reads, job.step);
     job.differs = allocate(reads->shared.count, sizeof *job.differs);
     parallel_for(reads->ranks.count, mark_differing, &job);
-    mark_constant_shards(reads, job.differs);
-    mark_bias_shards(reads, job.differs);
+    constant_shards_mark(reads, job.differs);
     int64_t kept = 0;
     for (int64_t i = 0; i < reads->shared.count; i++) {
         if (!job.differs[i]) {

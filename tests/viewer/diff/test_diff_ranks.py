@@ -2,9 +2,10 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import TORCH2, diff, opsum
+from harness import TORCH2, diff, opsum, record
 from many_ranks import distributed
 from traces import JOBS, editing
 
@@ -83,6 +84,27 @@ def test_replicas_that_are_made_equal_after_the_last_update_agree(recordings):
 
 def test_the_shards_of_a_bias_of_zeros_are_no_replicas(recordings):
     assert replicas(last_update(recordings, 3, "sharded"), 0)["parameters"] == 2
+
+
+def tensor_parallel(folder, variant):
+    def record_rank(rank):
+        command = (TORCH2, JOBS / "tensor_parallel.py", folder / "store", variant)
+        record(folder / f"run/{rank}.db", *command, env={"OMP_NUM_THREADS": 1, "RANK": rank})
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(record_rank, range(2)))
+    return folder / "run"
+
+
+@pytest.mark.parametrize("variant", ["sound", "autocast"])
+def test_nor_are_those_of_a_bias_that_its_own_op_adds(variant, tmp_path):
+    assert replicas(tensor_parallel(tmp_path, variant), 0)["verdict"] == "same"
+
+
+@pytest.mark.parametrize("name", ["row_bias", "norm", "shift"])
+def test_a_replicated_constant_beside_a_shard_is_still_compared(name, tmp_path):
+    text = opsum("diff", "--ranks", tensor_parallel(tmp_path, name), status=1).stdout
+    assert f"parameter    {name}, " in text
 
 
 def test_a_missing_rank_makes_a_run_incomplete(sound):

@@ -1,11 +1,10 @@
 #include "kernels/digest/digest.h"
 
-#include "kernels/digest/float_state.h"
 #include "kernels/digest/pass.h"
 
-static void digest_groups(const struct pass *pass, struct scratch *scratch,
-                          const struct digest_workers *workers, struct totals *totals) {
-    tile_reader_start(&scratch->reader, pass->tensor, pass->kernels);
+static void add_groups(void *unused, const struct pass *pass, struct scratch *scratch,
+                       const struct digest_workers *workers, struct totals *totals) {
+    (void)unused;
     for (int64_t first = 0; first < pass->tile_count; first += GROUP_TILES) {
         int64_t count = smaller(GROUP_TILES, pass->tile_count - first);
         pass_run(pass, scratch, workers, first, first + count, pass->tile_count, scratch->results);
@@ -21,35 +20,8 @@ static void digest_groups(const struct pass *pass, struct scratch *scratch,
 bool digest_tensor_with(const struct digest_kernels *kernels, const struct tensor *tensor,
                         const struct digest_options *options, const struct digest_workers *workers,
                         uint8_t md5[MD5_BYTES], struct summary *statistics) {
-    struct scratch *scratch = scratch_take();
-    if (!scratch) {
-        return false;
-    }
-    struct float_state job = float_state_reset();
     struct pass pass = pass_plan(kernels, tensor, options);
-    pass.measures = statistics != NULL;
-    MD5_CTX flat;
-    if (pass.is_flat) {
-        MD5_Init(&flat);
-        pass.flat = &flat;
-    }
-    struct totals totals;
-    totals_clear(&totals);
-    tree_start(&scratch->tree, kernels);
-    if (pass.element_count > 0) {
-        digest_groups(&pass, scratch, workers, &totals);
-    }
-    if (pass.is_flat) {
-        MD5_Final(md5, &flat);
-    } else {
-        tree_finish(&scratch->tree, pass.hashed_bytes, md5);
-    }
-    if (statistics) {
-        totals_summarise(&totals, pass.scalar_count, statistics);
-    }
-    float_state_restore(job);
-    scratch_give_back(scratch);
-    return true;
+    return pass_digest(&pass, add_groups, NULL, workers, md5, statistics);
 }
 
 bool digest_tensor(const struct tensor *tensor, const struct digest_options *options,

@@ -1,6 +1,5 @@
 #include "kernels/digest/kept_tiles.h"
 
-#include "kernels/digest/float_state.h"
 #include "kernels/digest/pass.h"
 
 #include <errno.h>
@@ -78,26 +77,16 @@ static void update_group(struct kept_group *group, int64_t first, int64_t count,
     group->is_current = true;
 }
 
-bool kept_tiles_digest(struct kept_tiles *tiles, const struct tensor *tensor,
-                       const struct digest_options *options, const struct digest_workers *workers,
-                       struct summary *summary) {
-    struct scratch *scratch = scratch_take();
-    if (!scratch) {
-        return false;
-    }
-    struct float_state job = float_state_reset();
-    struct pass pass = pass_plan(digest_best_kernels(), tensor, options);
-    struct totals totals;
-    totals_clear(&totals);
-    tree_start(&scratch->tree, pass.kernels);
-    tile_reader_start(&scratch->reader, tensor, pass.kernels);
-    for (int64_t first = 0; first < pass.tile_count; first += GROUP_TILES) {
+static void add_groups(void *context, const struct pass *pass, struct scratch *scratch,
+                       const struct digest_workers *workers, struct totals *totals) {
+    struct kept_tiles *tiles = context;
+    for (int64_t first = 0; first < pass->tile_count; first += GROUP_TILES) {
         struct kept_group *group = &tiles->groups[first / GROUP_TILES];
-        int64_t count = smaller(GROUP_TILES, pass.tile_count - first);
+        int64_t count = smaller(GROUP_TILES, pass->tile_count - first);
         if (!group->is_current) {
-            update_group(group, first, count, &pass, scratch, workers);
+            update_group(group, first, count, pass, scratch, workers);
         }
-        totals_merge(&totals, &group->whole.totals);
+        totals_merge(totals, &group->whole.totals);
         if (count == GROUP_TILES) {
             tree_add_group(&scratch->tree, group->whole.digests);
             continue;
@@ -106,9 +95,11 @@ bool kept_tiles_digest(struct kept_tiles *tiles, const struct tensor *tensor,
             tree_add(&scratch->tree, group->tiles[tile].digests);
         }
     }
-    tree_finish(&scratch->tree, pass.hashed_bytes, summary->md5);
-    totals_summarise(&totals, pass.scalar_count, summary);
-    float_state_restore(job);
-    scratch_give_back(scratch);
-    return true;
+}
+
+bool kept_tiles_digest(struct kept_tiles *tiles, const struct tensor *tensor,
+                       const struct digest_options *options, const struct digest_workers *workers,
+                       struct summary *summary) {
+    struct pass pass = pass_plan(digest_best_kernels(), tensor, options);
+    return pass_digest(&pass, add_groups, tiles, workers, summary->md5, summary);
 }

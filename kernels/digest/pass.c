@@ -17,7 +17,7 @@ struct shared_tiles {
 
 struct pass pass_plan(const struct digest_kernels *kernels, const struct tensor *tensor,
                       const struct digest_options *options) {
-    struct pass pass = {.kernels = kernels, .tensor = tensor, .options = options, .measures = true};
+    struct pass pass = {.kernels = kernels, .tensor = tensor, .options = options};
     pass.scalar = dtype_component(tensor->dtype);
     pass.rounds = options->rounding != ROUND_EXACT && dtype_kind(pass.scalar) == KIND_FLOAT;
     pass.element_count = tensor->dtype == DTYPE_UNKNOWN ? 0 : tensor_count(tensor);
@@ -144,4 +144,39 @@ void pass_add_up(const struct tile_result *results, int64_t count, struct totals
     for (int64_t tile = 1; tile < count; tile++) {
         totals_merge(totals, &results[tile].totals);
     }
+}
+
+bool pass_digest(struct pass *pass, group_adder *add_groups, void *context,
+                 const struct digest_workers *workers, uint8_t md5[MD5_BYTES],
+                 struct summary *statistics) {
+    struct scratch *scratch = scratch_take();
+    if (!scratch) {
+        return false;
+    }
+    struct float_state job = float_state_reset();
+    pass->measures = statistics != NULL;
+    MD5_CTX flat;
+    if (pass->is_flat) {
+        MD5_Init(&flat);
+        pass->flat = &flat;
+    }
+    struct totals totals;
+    totals_clear(&totals);
+    tree_start(&scratch->tree, pass->kernels);
+    if (pass->element_count > 0) {
+        tile_reader_start(&scratch->reader, pass->tensor, pass->kernels);
+        add_groups(context, pass, scratch, workers, &totals);
+    }
+    if (pass->is_flat) {
+        MD5_Final(md5, &flat);
+        pass->flat = NULL;
+    } else {
+        tree_finish(&scratch->tree, pass->hashed_bytes, md5);
+    }
+    if (statistics) {
+        totals_summarise(&totals, pass->scalar_count, statistics);
+    }
+    float_state_restore(job);
+    scratch_give_back(scratch);
+    return true;
 }

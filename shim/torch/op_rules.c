@@ -1,5 +1,6 @@
 #include "shim/torch/op_rules.h"
 
+#include "core/indexing_ops.h"
 #include "core/op.h"
 
 #include <fnmatch.h>
@@ -27,12 +28,9 @@ static const struct op_rule rules[] = {
     {"clone _to_copy copy cat stack repeat flip roll constant_pad_nd to_mkldnn _to_dense "
      "_pin_memory alias_copy expand_copy permute_copy view_copy slice_scatter select_scatter",
      .traits = OP_COPIES},
-    {"index_put_ _index_put_impl_ index_copy_ index_fill_ scatter_",
-     .flags = RULE_PARTIAL | RULE_INDEXES},
+    {INDEXING_WRITES, .flags = RULE_PARTIAL | RULE_INDEXES},
     {"put_ masked_fill_ masked_scatter_ tril_ triu_", .flags = RULE_PARTIAL},
-    {"index _unsafe_index index_select gather take embedding _embedding_bag "
-     "_embedding_bag_forward_only index_add_ index_reduce_ scatter_add_ scatter_reduce_",
-     .flags = RULE_INDEXES},
+    {INDEXING_READS, .flags = RULE_INDEXES},
 
     {"fill_ zero_ _foreach_zero_ fill zero zeros_like ones_like full_like new_zeros new_ones "
      "new_full",

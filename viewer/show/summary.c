@@ -1,6 +1,7 @@
 #include "viewer/show/show.h"
 
 #include "core/embed.h"
+#include "core/indexing_ops.h"
 #include "viewer/show/history.h"
 #include "viewer/trace/advice.h"
 #include "viewer/trace/describe.h"
@@ -124,10 +125,9 @@ static json_t *advise_on_run(const json_t *document, const struct run *run) {
     return next;
 }
 
-/* Whether --inputs touched knows the op. */
-static bool has_index_argument(const char *op) {
-    return text_starts_with(op, "aten::") && !text_starts_with(op, "aten::masked_") &&
-           strcmp(op, "aten::put_") != 0;
+static bool is_known_to_index(const char *op) {
+    return text_starts_with(op, "aten::") && strstr(" " INDEXING_WRITES " " INDEXING_READS " ",
+                                                    phrase(" %s ", op + strlen("aten::")).text);
 }
 
 /* A digest is of a whole tensor, also where an op reads or writes a few of its rows. */
@@ -146,7 +146,7 @@ static void advise_on_cost(json_t *document, const struct process_list *process_
             hashed <= WASTEFUL_FACTOR * sqlite3_column_double(row, 2)) {
             continue;
         }
-        if (has_index_argument(op)) {
+        if (is_known_to_index(op)) {
             can_be_spared = !is_spared;
             continue;
         }

@@ -195,3 +195,21 @@ def test_ops_that_touch_a_few_rows_of_a_large_tensor_get_an_option_that_spares_i
     opsum(*words[1:], cwd=tmp_path)
     after = show(tmp_path / "run.db")
     assert after["next"] == [] and after["hashed_bytes"] < before["hashed_bytes"] / 5
+
+
+@pytest.mark.parametrize("call", ["put_(index, row[:, 0])", "index_copy(0, index, row)"])
+def test_such_an_op_that_the_option_does_not_know_is_to_be_skipped(call, tmp_path):
+    job = script(
+        tmp_path / "job.py",
+        f"""
+        import torch
+        cache, row, index = torch.zeros(2048, 1024), torch.ones(1, 1024), torch.tensor([3])
+        for step in range(12):
+            cache.{call}
+        """,
+    )
+    record(tmp_path / "a.db", TORCH1, job)
+    words = shlex.split(show(tmp_path / "a.db")["next"][0]["commands"][0])
+    assert words[2:5] == ["--skip", f"aten::{call.partition('(')[0]}", "--"]
+    opsum(*words[1:], cwd=tmp_path)
+    assert show(tmp_path / "run.db")["next"] == []

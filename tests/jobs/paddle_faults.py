@@ -36,9 +36,12 @@ x.sum().backward()
 paddle.optimizer.Momentum(1.0, parameters=[x], rescale_grad=0.5).step()
 confirm(x, [-0.5, -0.5])
 
-x = paddle.zeros([3, 3]).T
-x[paddle.to_tensor([0, 1])] = 1
-confirm(x, [[1, 1, 1], [1, 1, 1], [0, 0, 0]])
+x = leaf(np.zeros((3, 3)))
+view = (x * 1).T
+view[paddle.to_tensor([0, 1])] = 1
+view.sum().backward()
+confirm(view, [[1, 1, 1], [1, 1, 1], [0, 0, 0]])
+confirm(x.grad, [[0, 0, 1]] * 3)
 
 x, value = paddle.zeros([3], "float64"), paddle.to_tensor([1, 1], "float64", stop_gradient=False)
 x[paddle.to_tensor([2, 0])] = value

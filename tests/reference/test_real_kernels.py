@@ -163,6 +163,7 @@ def test_bug_reports_rebuild_tensors_from_their_parts(captured, tmp_path):
                 "silu_grad",
                 "momentum_",
                 "index_elementwise_put_",
+                "index_elementwise_put_grad",
                 "index_elementwise_put_with_tensor_grad",
                 "set_value_with_tensor_grad",
                 "sparse::sum",

@@ -5,6 +5,7 @@ libcommon_a_SOURCES += \
 	core/elf.c core/elf.h \
 	core/embed.h \
 	core/error.c core/error.h \
+	core/hints.h \
 	core/indexing_ops.h \
 	core/layer.c core/layer.h \
 	core/log.c core/log.h \

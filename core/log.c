@@ -1,5 +1,7 @@
 #include "core/log.h"
 
+#include "core/hints.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -34,6 +36,12 @@ static void copy_out(const char *ring, uint64_t position, void *bytes, size_t si
     memcpy((char *)bytes + first, ring, size - first);
 }
 
+RARE static void copy_wrapping(char *ring, uint64_t position, const void *fixed, size_t fixed_size,
+                               const void *tail, size_t tail_size) {
+    copy_in(ring, position, fixed, fixed_size);
+    copy_in(ring, position + fixed_size, tail, tail_size);
+}
+
 void log_append(const struct log *log, enum record_type type, const void *fixed, size_t fixed_size,
                 const void *tail, size_t tail_size) {
     enum { AHEAD = 1024 };
@@ -41,9 +49,15 @@ void log_append(const struct log *log, enum record_type type, const void *fixed,
     uint64_t head = atomic_load_explicit(&log->header->head, memory_order_relaxed);
     __builtin_prefetch(log->ring + (head + AHEAD) % LOG_RING_BYTES, 1);
     /* Records are aligned to their header, so it never wraps. */
-    memcpy(log->ring + head % LOG_RING_BYTES, &header, sizeof header);
-    copy_in(log->ring, head + sizeof header, fixed, fixed_size);
-    copy_in(log->ring, head + sizeof header + fixed_size, tail, tail_size);
+    char *body = mempcpy(log->ring + head % LOG_RING_BYTES, &header, sizeof header);
+    if (head % LOG_RING_BYTES + sizeof header + header.size > LOG_RING_BYTES) {
+        copy_wrapping(log->ring, head + sizeof header, fixed, fixed_size, tail, tail_size);
+    } else {
+        memcpy(body, fixed, fixed_size);
+        if (tail_size > 0) {
+            memcpy(body + fixed_size, tail, tail_size);
+        }
+    }
     atomic_store_explicit(&log->header->head, head + log_record_bytes(header.size),
                           memory_order_release);
 }

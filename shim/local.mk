@@ -35,7 +35,7 @@ EXTRA_lib_libopsum_so_DEPENDENCIES = shim/exports.map
 
 # What every op runs through is optimised as a whole. Other programs link it as plain objects.
 HOT_OBJECTS = shim/recorder shim/record/% shim/provenance/% \
-	$(addprefix shim/support/,json number pool table) $(addprefix core/,dtype layer log tensor) \
+	$(addprefix shim/support/,json lock number pool table) $(addprefix core/,dtype layer log tensor) \
 	$(addprefix kernels/digest/,digest kernels pass scratch tile_reader totals tree)
 $(addsuffix .$(OBJEXT),$(HOT_OBJECTS)): HOT_CFLAGS = $(LTO_CFLAGS)
 

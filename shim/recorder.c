@@ -1,4 +1,5 @@
 /* An op from its beginning to its end, and the table of functions that layers call. */
+#include "core/hints.h"
 #include "shim/provenance/graph_values.h"
 #include "shim/provenance/inputs.h"
 #include "shim/provenance/late.h"
@@ -108,7 +109,7 @@ static void record_begin(struct shim_op *op, const struct shim_op *parent, struc
     log_write(RECORD_OP_BEGIN, &record, sizeof record, NULL, 0);
 }
 
-static struct shim_op *begin(const struct op_head *head) {
+HOT static struct shim_op *begin(const struct op_head *head) {
     if (!active()) {
         return NULL;
     }
@@ -204,7 +205,7 @@ static void hash_inner(struct shim_op *op) {
     }
 }
 
-static void input(struct shim_op *op, const struct shim_operand *operand) {
+HOT static void input(struct shim_op *op, const struct shim_operand *operand) {
     if (op && operand->flags & (OPERAND_UNREAD | OPERAND_ATTACHED)) {
         REENTRANCY_GUARD(guard);
         capture_unread_input(op, operand);
@@ -226,7 +227,7 @@ static const char *within_limit(const char *attrs, char *spare, size_t size) {
     return spare;
 }
 
-static void run(struct shim_op *op, const char *attrs, const char *impl) {
+HOT static void run(struct shim_op *op, const char *attrs, const char *impl) {
     if (!recorded(op)) {
         return;
     }
@@ -254,7 +255,7 @@ static void stop_clock(struct shim_op *op) {
     }
 }
 
-static void output(struct shim_op *op, const struct shim_operand *operand) {
+HOT static void output(struct shim_op *op, const struct shim_operand *operand) {
     if (op && operand->flags & OPERAND_ATTACHED) {
         REENTRANCY_GUARD(guard);
         capture_attached_output(op, operand);
@@ -274,7 +275,7 @@ static void output(struct shim_op *op, const struct shim_operand *operand) {
     }
 }
 
-static void end(struct shim_op *op, uint32_t traits) {
+HOT static void end(struct shim_op *op, uint32_t traits) {
     if (!op) {
         return;
     }
@@ -397,7 +398,7 @@ static void wrote_storage(const struct shim_op *op, const void *base) {
     log_unlock();
 }
 
-static void notice(enum notice_kind kind, const char *message) {
+RARE static void notice(enum notice_kind kind, const char *message) {
     if (recording) {
         REENTRANCY_GUARD(guard);
         log_lock();

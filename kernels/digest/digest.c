@@ -1,5 +1,6 @@
 #include "kernels/digest/digest.h"
 
+#include "core/hints.h"
 #include "kernels/digest/pass.h"
 
 static void add_groups(void *unused, const struct pass *pass, struct scratch *scratch,
@@ -17,9 +18,10 @@ static void add_groups(void *unused, const struct pass *pass, struct scratch *sc
     }
 }
 
-bool digest_tensor_with(const struct digest_kernels *kernels, const struct tensor *tensor,
-                        const struct digest_options *options, const struct digest_workers *workers,
-                        uint8_t md5[MD5_BYTES], struct summary *statistics) {
+HOT bool digest_tensor_with(const struct digest_kernels *kernels, const struct tensor *tensor,
+                            const struct digest_options *options,
+                            const struct digest_workers *workers, uint8_t md5[MD5_BYTES],
+                            struct summary *statistics) {
     struct pass pass = pass_plan(kernels, tensor, options);
     return pass_digest(&pass, add_groups, NULL, workers, md5, statistics);
 }

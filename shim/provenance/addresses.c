@@ -1,5 +1,6 @@
 #include "shim/provenance/addresses.h"
 
+#include "core/hints.h"
 #include "shim/support/table.h"
 
 enum { GENERATION_SIZE = 1 << 15 };
@@ -17,8 +18,8 @@ static uint64_t key_of(const struct shim_operand *operand, const struct outcome 
     return outcome->known ? hash_bytes(key, outcome->summary.md5, MD5_BYTES) : key;
 }
 
-void addresses_remember(const struct shim_operand *operand, const struct outcome *outcome,
-                        int64_t tensor) {
+RARE void addresses_remember(const struct shim_operand *operand, const struct outcome *outcome,
+                             int64_t tensor) {
     if (newer.count >= GENERATION_SIZE) {
         table_clear(&older);
         older = newer;

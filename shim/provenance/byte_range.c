@@ -1,5 +1,7 @@
 #include "shim/provenance/byte_range.h"
 
+#include "core/hints.h"
+
 #include <stdlib.h>
 
 struct byte_range byte_range_of(const struct tensor *tensor, const void *base) {
@@ -50,7 +52,7 @@ static int64_t width_within(const struct byte_range *range, int64_t period) {
 }
 
 /* Two columns of a matrix interleave, but never meet within a row. */
-static bool apart_by_a_stride_of(const struct byte_range *a, const struct byte_range *b) {
+RARE static bool apart_by_a_stride_of(const struct byte_range *a, const struct byte_range *b) {
     for (int dim = 0; dim < a->view.ndim; dim++) {
         int64_t period = byte_stride(a, dim);
         if (period > 0 && a->view.shape[dim] > 1) {
@@ -73,8 +75,9 @@ bool byte_range_overlaps(const struct byte_range *a, const struct byte_range *b)
     return (a->dense && b->dense) || !(apart_by_a_stride_of(a, b) || apart_by_a_stride_of(b, a));
 }
 
-bool byte_range_each_run(const struct byte_range *range,
-                         bool (*visit)(void *context, int64_t begin, int64_t end), void *context) {
+RARE bool byte_range_each_run(const struct byte_range *range,
+                              bool (*visit)(void *context, int64_t begin, int64_t end),
+                              void *context) {
     if (range->dense || range->begin == range->end) {
         return visit(context, range->begin, range->end);
     }

@@ -1,5 +1,6 @@
 #include "shim/provenance/graph_values.h"
 
+#include "core/hints.h"
 #include "shim/provenance/addresses.h"
 #include "shim/provenance/first_row.h"
 #include "shim/provenance/late.h"
@@ -16,8 +17,8 @@ struct preserved {
     int64_t dims[]; /* and then the elements, if they are kept */
 };
 
-void graph_value_set(const struct shim_operand *operand, int64_t tensor,
-                     const struct outcome *outcome) {
+RARE void graph_value_set(const struct shim_operand *operand, int64_t tensor,
+                          const struct outcome *outcome) {
     operand->value->tensor = tensor;
     if (outcome->known) {
         memcpy(operand->value->md5, outcome->summary.md5, MD5_BYTES);
@@ -59,7 +60,7 @@ static int64_t log_hashed(struct input_record *input, const struct shim_operand 
     return value->tensor;
 }
 
-bool graph_value_link(struct shim_op *op, const struct shim_operand *operand) {
+RARE bool graph_value_link(struct shim_op *op, const struct shim_operand *operand) {
     bool is_host_read = op->traits & OP_HOST_READ;
     log_lock();
     bool hashes = !operand->value->tensor || is_host_read ||

@@ -1,5 +1,6 @@
 #include "shim/provenance/history.h"
 
+#include "core/hints.h"
 #include "shim/record/scopes.h"
 #include "shim/record/steps.h"
 #include "shim/support/pool.h"
@@ -46,14 +47,14 @@ void history_clear(struct history *history) {
     uninitialized_reset(&history->uninitialized, 0, false);
 }
 
-static void distrust_values(struct history *history) {
+RARE static void distrust_values(struct history *history) {
     for (struct tensor_value *value = history->newest; value; value = value->older) {
         value->epoch = EPOCH_DISTRUSTED;
     }
     history->has_ends = false;
 }
 
-void history_note_write(struct history *history, int64_t writer) {
+RARE void history_note_write(struct history *history, int64_t writer) {
     distrust_values(history);
     uninitialized_reset(&history->uninitialized, history->uninitialized.size, false);
     history->writer = writer;
@@ -75,7 +76,7 @@ void history_follow(struct history *history, const struct storage *storage) {
     history->base = storage->base;
 }
 
-void history_forget_dropped(struct history *history) {
+RARE void history_forget_dropped(struct history *history) {
     int64_t step = step_current();
     if (history->step == step) {
         return;
@@ -154,7 +155,7 @@ static bool is_apart_from_regions(const struct history *history,
     return operand->flags & OPERAND_BORROWED;
 }
 
-int64_t history_suspect(const struct history *history, const struct shim_operand *operand) {
+RARE int64_t history_suspect(const struct history *history, const struct shim_operand *operand) {
     if (history && history->writer && history->writer_epoch == scope_epoch()) {
         return history->writer;
     }

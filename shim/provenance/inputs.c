@@ -1,5 +1,6 @@
 #include "shim/provenance/inputs.h"
 
+#include "core/hints.h"
 #include "shim/provenance/addresses.h"
 #include "shim/provenance/first_row.h"
 #include "shim/provenance/graph_values.h"
@@ -69,7 +70,7 @@ static void take_as_subject(struct read *read, const struct tensor_value *value)
 }
 
 /* Logs the earlier writes that show through where the newest does not reach. */
-static void log_sources(const struct read *read, const struct tensor_value *newest) {
+RARE static void log_sources(const struct read *read, const struct tensor_value *newest) {
     int count = 0;
     bool covered = byte_range_contains(&newest->range, &read->range);
     for (struct tensor_value *value = newest->older; value && !covered && count < MAX_SOURCES;
@@ -179,7 +180,7 @@ static void keep_memory_md5(const struct read *read, struct tensor_value *value)
     memcpy(value->memory_md5, read->memory_md5, MD5_BYTES);
 }
 
-static void add_outside(struct read *read, struct history *history, int64_t replaces) {
+RARE static void add_outside(struct read *read, struct history *history, int64_t replaces) {
     struct tensor_record record = describe_subject(read, TENSOR_OUTSIDE, history);
     record.replaces = replaces;
     struct byte_range range = byte_range_of(&read->subject.tensor, read->operand->storage.base);
@@ -196,7 +197,7 @@ static void add_outside(struct read *read, struct history *history, int64_t repl
     }
 }
 
-static void add_reading(struct read *read, struct history *history) {
+RARE static void add_reading(struct read *read, struct history *history) {
     struct tensor_value *value =
         history ? history_add(history, VALUE_READING, &read->range, &read->outcome) : NULL;
     read->record.read = log_subject(read, describe_subject(read, TENSOR_READ, history), value);
@@ -229,7 +230,7 @@ static void confirm(struct read *read, struct history *history) {
     keep_memory_md5(read, value);
 }
 
-static void link_by_address(struct read *read) {
+RARE static void link_by_address(struct read *read) {
     read->record.whole = true;
     read->record.tensor = addresses_find(&read->subject, &read->outcome);
     if (!read->record.tensor) {
@@ -240,7 +241,7 @@ static void link_by_address(struct read *read) {
     addresses_remember(&read->subject, &read->outcome, read->record.tensor);
 }
 
-static void complete(struct read *read, struct history *history) {
+RARE static void complete(struct read *read, struct history *history) {
     struct tensor_value *value = find_subject(read, history);
     read->hashed_tensor = read->subject_tensor;
     if (outcome_is_late(&read->outcome)) {
@@ -292,7 +293,7 @@ static void hash_subject(struct read *read, enum plan plan) {
     }
 }
 
-static void hash_and_log(struct read *read, enum plan plan) {
+HOT static void hash_and_log(struct read *read, enum plan plan) {
     hash_subject(read, plan);
     read->late = NULL;
     read->hashed_tensor = 0;
@@ -364,7 +365,7 @@ static enum plan plan_read(struct read *read, bool distrust) {
 
 /* Links to the last writer, and adds nothing to the history. Returns the region that may have
  * written there since. */
-static int64_t link_without_hashing(struct read *read) {
+RARE static int64_t link_without_hashing(struct read *read) {
     struct history *history = history_of(read->operand, &read->range);
     struct tensor_value *value = history ? history_find(history, &read->range) : NULL;
     if (!value || !value->tensor) {
@@ -379,7 +380,7 @@ static int64_t link_without_hashing(struct read *read) {
 }
 
 /* Hashes exactly the operand, as it is now. No later op learns of that digest. */
-static void log_with_own_digest(struct read *read, const char *unhashed) {
+HOT static void log_with_own_digest(struct read *read, const char *unhashed) {
     struct shim_operand subject = *read->operand;
     subject.unhashed = unhashed;
     hashing_now(&subject, &read->outcome);

@@ -1,5 +1,6 @@
 #include "shim/provenance/late.h"
 
+#include "core/hints.h"
 #include "shim/record/log_writer.h"
 #include "shim/support/pool.h"
 
@@ -13,7 +14,7 @@ struct late_digest {
     struct outcome outcome;
 };
 
-static struct late_digest *expect(struct tensor_value *value, struct tensor_record record) {
+RARE static struct late_digest *expect(struct tensor_value *value, struct tensor_record record) {
     struct late_digest *late = pool_take(sizeof *late);
     if (!late) {
         log_notice(NOTICE_LOST, "memory ran out, so a tensor has no digest");
@@ -87,7 +88,7 @@ static void finish(struct late_digest *late) {
     log_count_late(true);
 }
 
-void late_deliver(uint64_t ticket, const struct summary *summary, const char *unhashed) {
+RARE void late_deliver(uint64_t ticket, const struct summary *summary, const char *unhashed) {
     REENTRANCY_GUARD(guard);
     struct late_digest *late = (struct late_digest *)ticket;
     struct tensor_value *value = late->value;

@@ -1,5 +1,6 @@
 #include "shim/provenance/outputs.h"
 
+#include "core/hints.h"
 #include "shim/provenance/addresses.h"
 #include "shim/provenance/first_row.h"
 #include "shim/provenance/graph_values.h"
@@ -79,7 +80,7 @@ static void place_write(struct tensor_record *record, struct history *history,
     }
 }
 
-void output_reset(const struct shim_op *op, const struct shim_operand *operand) {
+RARE void output_reset(const struct shim_op *op, const struct shim_operand *operand) {
     struct byte_range range;
     log_lock();
     struct history *history = history_of_values(operand, &range);
@@ -146,7 +147,7 @@ static struct tensor_value *remember(const struct shim_operand *operand, struct 
 }
 
 /* A dense view of these bytes must be hashed again. */
-static void remember_parts(const struct shim_operand *operand, bool is_uninitialized) {
+RARE static void remember_parts(const struct shim_operand *operand, bool is_uninitialized) {
     struct byte_range range;
     struct history *history = history_of_values(operand, &range);
     if (history) {

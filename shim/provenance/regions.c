@@ -1,5 +1,6 @@
 #include "shim/provenance/regions.h"
 
+#include "core/hints.h"
 #include "shim/provenance/storages.h"
 #include "shim/record/hashing.h"
 #include "shim/record/log_writer.h"
@@ -33,7 +34,7 @@ bool region_open(struct thread *thread, const struct shim_op *op, bool is_seen) 
     return fits;
 }
 
-void region_missed(void) {
+RARE void region_missed(void) {
     struct open_region *region = thread_region(thread_peek());
     if (region) {
         region->is_seen = false;
@@ -48,7 +49,7 @@ static int compare_tensors(const void *tensor, const void *write) {
 }
 
 /* Where the tensor stands among the thread's writes, or -1. */
-static int64_t find_write(const struct thread *thread, int64_t tensor) {
+RARE static int64_t find_write(const struct thread *thread, int64_t tensor) {
     const struct region_write *found =
         thread->write_count == 0 ? NULL
                                  : bsearch(&tensor, thread->writes, (size_t)thread->write_count,

@@ -1,6 +1,7 @@
 #include "shim/provenance/slices.h"
 
 #include "core/element.h"
+#include "core/hints.h"
 #include "shim/provenance/storages.h"
 #include "shim/record/log_writer.h"
 #include "shim/record/scopes.h"
@@ -49,7 +50,7 @@ static void initialize_slice(const struct slice_walk *walk, int64_t position) {
     uninitialized_mark(walk->context, &range, false);
 }
 
-void slices_initialize(const struct shim_operand *operand) {
+RARE void slices_initialize(const struct shim_operand *operand) {
     struct byte_range range;
     log_lock();
     struct history *history = history_of(operand, &range);
@@ -94,8 +95,8 @@ static struct inheritance inherit(const struct shim_operand *operand) {
     return taken;
 }
 
-struct inheritance slices_hash(struct shim_op *op, const struct shim_operand *operand,
-                               struct outcome *outcome) {
+RARE struct inheritance slices_hash(struct shim_op *op, const struct shim_operand *operand,
+                                    struct outcome *outcome) {
     int64_t count = tensor_count(&operand->tensor);
     struct inheritance taken = {0};
     if (hashing_spares(operand) && tensor_count(&operand->slices->index) <=

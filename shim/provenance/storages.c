@@ -1,5 +1,6 @@
 #include "shim/provenance/storages.h"
 
+#include "core/hints.h"
 #include "shim/record/log_writer.h"
 #include "shim/record/thread.h"
 #include "shim/support/pool.h"
@@ -134,8 +135,8 @@ static void apply_noted_write(struct history *history) {
     }
 }
 
-static struct history *follow(const struct storage *storage, const struct tensor *tensor,
-                              struct byte_range *range) {
+HOT static struct history *follow(const struct storage *storage, const struct tensor *tensor,
+                                  struct byte_range *range) {
     struct thread *thread = thread_peek();
     if (!storage->key || tensor->blocks || tensor->ndim > TENSOR_MAX_DIMS || !thread ||
         thread->freed_count == MAX_FREED_STORAGES) {

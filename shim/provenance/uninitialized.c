@@ -1,5 +1,7 @@
 #include "shim/provenance/uninitialized.h"
 
+#include "core/hints.h"
+
 #include <stdlib.h>
 
 void uninitialized_reset(struct uninitialized *uninitialized, int64_t size, bool is_uninitialized) {
@@ -54,7 +56,7 @@ static bool run_is_clear(void *context, int64_t begin, int64_t end) {
 
 /* Without the memory for it, everything counts as uninitialised: unhashed, and never a false alarm.
  */
-static bool spell_out(struct uninitialized *uninitialized) {
+RARE static bool spell_out(struct uninitialized *uninitialized) {
     uninitialized->were_uninitialized = uninitialized->count > 0;
     uninitialized->bits = calloc((size_t)uninitialized->size / 64 + 1, sizeof *uninitialized->bits);
     if (!uninitialized->bits) {
@@ -63,7 +65,7 @@ static bool spell_out(struct uninitialized *uninitialized) {
     return uninitialized->bits != NULL;
 }
 
-void uninitialized_resize(struct uninitialized *uninitialized, int64_t size) {
+RARE void uninitialized_resize(struct uninitialized *uninitialized, int64_t size) {
     int64_t old_size = uninitialized->size;
     bool had_uninitialized = uninitialized->count > 0;
     uninitialized_reset(uninitialized, size, had_uninitialized || old_size == 0);

@@ -1,5 +1,6 @@
 #include "shim/record/capture.h"
 
+#include "core/hints.h"
 #include "shim/record/hashing.h"
 #include "shim/record/log_writer.h"
 
@@ -18,8 +19,8 @@ static int storable_dims(const struct tensor *tensor) {
 }
 
 /* Puts it at the head of the list. NULL if memory is short, which ends the capture. */
-static struct kept_operand *keep(struct shim_op *op, struct kept_operand **list,
-                                 const struct shim_operand *operand, bool readable) {
+RARE static struct kept_operand *keep(struct shim_op *op, struct kept_operand **list,
+                                      const struct shim_operand *operand, bool readable) {
     const struct tensor *tensor = &operand->tensor;
     struct tensor storable = *tensor;
     storable.ndim = storable_dims(tensor);
@@ -42,7 +43,7 @@ static struct kept_operand *keep(struct shim_op *op, struct kept_operand **list,
 }
 
 /* So that it can still be read once the op has run. A copy from a device would cost too much. */
-static void hold_input(struct kept_operand *kept) {
+RARE static void hold_input(struct kept_operand *kept) {
     struct shim_operand *operand = &kept->operand;
     if (operand->flags & OPERAND_UNCHANGED || (operand->value && operand->value->parameter)) {
         const struct storage *storage = &operand->storage;
@@ -84,7 +85,7 @@ static bool describe_part(const struct shim_operand *whole, int number, struct p
 }
 
 /* They are good only until the op runs: nothing holds them for a watch. */
-static void keep_parts(struct shim_op *op, const struct shim_operand *whole, bool readable) {
+RARE static void keep_parts(struct shim_op *op, const struct shim_operand *whole, bool readable) {
     struct part part;
     for (int number = 0; op->capturing && describe_part(whole, number, &part); number++) {
         struct kept_operand *kept = keep(op, &op->kept, &part.operand, readable);
@@ -113,7 +114,7 @@ void capture_input(struct shim_op *op, const struct shim_operand *operand, bool 
     }
 }
 
-void capture_unread_input(struct shim_op *op, const struct shim_operand *operand) {
+RARE void capture_unread_input(struct shim_op *op, const struct shim_operand *operand) {
     if (!(op->capturing || op->is_watched) || operand->unhashed || operand->part_count) {
         return;
     }
@@ -137,8 +138,8 @@ static bool log_data(void *context, const void *bytes, int64_t size) {
     return kept;
 }
 
-static void log_operand(const struct shim_op *op, const struct shim_operand *operand,
-                        bool is_output, bool readable) {
+RARE static void log_operand(const struct shim_op *op, const struct shim_operand *operand,
+                             bool is_output, bool readable) {
     const struct tensor *tensor = &operand->tensor;
     struct operand_record record = {op->id, is_output, operand->index, tensor->dtype,
                                     storable_dims(tensor)};
@@ -153,8 +154,8 @@ static void log_operand(const struct shim_op *op, const struct shim_operand *ope
     }
 }
 
-static void log_with_parts(const struct shim_op *op, const struct shim_operand *operand,
-                           bool is_output, bool readable) {
+RARE static void log_with_parts(const struct shim_op *op, const struct shim_operand *operand,
+                                bool is_output, bool readable) {
     log_operand(op, operand, is_output, readable);
     struct part part;
     for (int number = 0; describe_part(operand, number, &part); number++) {
@@ -162,7 +163,8 @@ static void log_with_parts(const struct shim_op *op, const struct shim_operand *
     }
 }
 
-static enum check_depth depth_for(const struct shim_op *op, const char *attrs, const char *impl) {
+RARE static enum check_depth depth_for(const struct shim_op *op, const char *attrs,
+                                       const char *impl) {
     if (op->traits & OP_RANDOM) {
         return CHECK_NONE;
     }
@@ -190,7 +192,7 @@ static void reverse(struct kept_operand **list) {
     *list = reversed;
 }
 
-static bool inputs_fit(const struct shim_op *op) {
+RARE static bool inputs_fit(const struct shim_op *op) {
     int64_t bytes = 0;
     for (const struct kept_operand *kept = op->kept; kept; kept = kept->next) {
         if (kept->readable) {
@@ -201,8 +203,8 @@ static bool inputs_fit(const struct shim_op *op) {
 }
 
 /* With the log's lock. */
-static void announce(const struct shim_op *op, const struct capture_record *record,
-                     const char *attrs, const char *impl, bool fits) {
+RARE static void announce(const struct shim_op *op, const struct capture_record *record,
+                          const char *attrs, const char *impl, bool fits) {
     log_tail_text(op->name, NAME_MAX_BYTES);
     log_tail_text(attrs, TEXT_MAX_BYTES);
     log_tail_text(impl, NAME_MAX_BYTES);
@@ -238,7 +240,7 @@ void capture_attach(struct shim_op *op, const struct shim_operand *operand) {
     }
 }
 
-static void keep_text(char **kept, const char *text) {
+RARE static void keep_text(char **kept, const char *text) {
     if (text) {
         free(*kept);
         *kept = strdup(text);
@@ -263,7 +265,7 @@ void capture_output(struct shim_op *op, const struct shim_operand *operand, int6
     }
 }
 
-void capture_attached_output(struct shim_op *op, const struct shim_operand *operand) {
+RARE void capture_attached_output(struct shim_op *op, const struct shim_operand *operand) {
     char name[128];
     snprintf(name, sizeof name, UNREAD_PREFIX "%s", operand->name);
     struct shim_operand renamed = *operand;
@@ -289,7 +291,7 @@ static bool is_as_before(const struct shim_op *op, const struct kept_operand *in
     return !input->is_gone && !(input->handle && storage->type->expired(input->handle));
 }
 
-void capture_afterwards(struct shim_op *op, enum keeping keeping) {
+RARE void capture_afterwards(struct shim_op *op, enum keeping keeping) {
     struct capture_record record = {op->id, op->layer, CHECK_SAMPLE, keeping, 0};
     bool fits = inputs_fit(op);
     if (op->keep && !op->capturing) {

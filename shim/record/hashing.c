@@ -1,5 +1,6 @@
 #include "shim/record/hashing.h"
 
+#include "core/hints.h"
 #include "shim/record/log_writer.h"
 #include "shim/record/watch.h"
 
@@ -49,7 +50,7 @@ static bool digest_on_host(const struct tensor *tensor, struct summary *summary)
     return digest_tensor(tensor, &recording->options.digest, &workers, summary);
 }
 
-static bool digest_parts(const struct shim_operand *operand, struct summary *summary) {
+RARE static bool digest_parts(const struct shim_operand *operand, struct summary *summary) {
     uint8_t digests[MAX_PARTS][MD5_BYTES];
     /* Backwards, so that the first part's statistics are the ones that remain. */
     for (int part = operand->part_count - 1; part >= 0; part--) {
@@ -100,7 +101,7 @@ static bool is_hashed_late(const struct shim_operand *operand) {
     return devices[operand->tensor.device] && !operand->part_count && !operand->tensor.blocks;
 }
 
-void hashing_now(const struct shim_operand *operand, struct outcome *outcome) {
+HOT void hashing_now(const struct shim_operand *operand, struct outcome *outcome) {
     outcome->known = false;
     outcome->unhashed = obstacle(operand);
     if (!outcome->unhashed && !is_hashed_late(operand)) {
@@ -132,21 +133,21 @@ bool hashing_md5_of_memory(const struct shim_operand *operand, uint8_t md5[MD5_B
     return digest_alone(&memory, &exact, &workers, md5);
 }
 
-struct kept_tiles *hashing_new_tiles(const struct shim_operand *operand) {
+RARE struct kept_tiles *hashing_new_tiles(const struct shim_operand *operand) {
     return is_one_host_tensor(operand)
                ? kept_tiles_new(&operand->tensor, &recording->options.digest)
                : NULL;
 }
 
-void hashing_touched(const struct shim_operand *operand, struct kept_tiles *tiles,
-                     struct outcome *outcome) {
+RARE void hashing_touched(const struct shim_operand *operand, struct kept_tiles *tiles,
+                          struct outcome *outcome) {
     struct digest_workers workers = workers_for(&operand->tensor);
     outcome->known = kept_tiles_digest(tiles, &operand->tensor, &recording->options.digest,
                                        &workers, &outcome->summary);
     outcome->unhashed = outcome->known ? NULL : "memory ran out";
 }
 
-const char *hashing_later(const struct shim_operand *operand, uint64_t ticket) {
+RARE const char *hashing_later(const struct shim_operand *operand, uint64_t ticket) {
     thread_peek()->has_digests_to_launch = true;
     return devices[operand->tensor.device]->digest(operand, &recording->options.digest, ticket);
 }
@@ -168,9 +169,9 @@ void hashing_written(const struct shim_operand *operand, bool holds_uninitialize
     }
 }
 
-const char *hashing_stream(const struct shim_operand *operand,
-                           bool (*sink)(void *context, const void *bytes, int64_t size),
-                           void *context) {
+RARE const char *hashing_stream(const struct shim_operand *operand,
+                                bool (*sink)(void *context, const void *bytes, int64_t size),
+                                void *context) {
     const char *reason = operand->part_count ? "it is made of parts" : obstacle(operand);
     if (reason) {
         return reason;
@@ -194,7 +195,7 @@ static int64_t log_reason(const char *unhashed) {
     return log_text(unhashed);
 }
 
-void log_summary(int64_t tensor, const struct outcome *outcome) {
+RARE void log_summary(int64_t tensor, const struct outcome *outcome) {
     struct summary_record record = {tensor, log_reason(outcome->unhashed)};
     if (outcome->known) {
         watch_summary(tensor, TENSOR_OUTPUT, &outcome->summary);
@@ -203,7 +204,7 @@ void log_summary(int64_t tensor, const struct outcome *outcome) {
               outcome->known ? sizeof outcome->summary : 0);
 }
 
-void log_first_row(int64_t tensor, const struct outcome *outcome) {
+RARE void log_first_row(int64_t tensor, const struct outcome *outcome) {
     if (outcome->known) {
         struct first_row_record record = {tensor};
         log_write(RECORD_FIRST_ROW, &record, sizeof record, &outcome->summary,
@@ -258,7 +259,7 @@ uint64_t hashing_form_key(const struct shim_operand *operand) {
     return hash_text(hash_text(hash, operand->name), layout_of(operand, layout, sizeof layout));
 }
 
-int64_t log_form(const struct shim_operand *operand) {
+HOT int64_t log_form(const struct shim_operand *operand) {
     bool is_new;
     int64_t id = log_intern(RECORD_FORM, hashing_form_key(operand), &is_new);
     if (is_new) {

@@ -1,7 +1,9 @@
 #include "shim/record/log_writer.h"
 
 #include "core/error.h"
+#include "core/hints.h"
 #include "shim/support/environment.h"
+#include "shim/support/lock.h"
 #include "shim/support/table.h"
 
 #include <fcntl.h>
@@ -20,7 +22,7 @@ enum { INTERNED_LIMIT = 1 << 15, RECENT_COUNT = 1 << 10, META_ROWS = 64, META_BY
 struct control *recording;
 
 static char spool_path[PATH_MAX];
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock;
 static _Atomic bool exited;
 static bool forked;
 static int64_t forked_ns;
@@ -31,6 +33,7 @@ static struct writer {
     bool unlogged;
     int64_t op_count, last_ids[RECORD_TYPES];
     uint64_t rung_at;
+    uint64_t clear_until; /* up to here there is room, and no need to ring */
     struct table interned;
     struct table_entry recent[RECENT_COUNT]; /* of those, and few enough to stay in the cache */
     struct table lasting;                    /* names and notices, which are never forgotten */
@@ -43,9 +46,9 @@ static struct meta_row { char key[64], value[META_BYTES]; } meta_rows[META_ROWS]
 static char tail[RECORD_MAX_BYTES - 256];
 static size_t tail_size;
 
-void log_lock(void) { pthread_mutex_lock(&lock); }
+void log_lock(void) { lock_take(&lock); }
 
-void log_unlock(void) { pthread_mutex_unlock(&lock); }
+void log_unlock(void) { lock_release(&lock); }
 
 static int32_t read_command(char *command) {
     int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
@@ -99,7 +102,7 @@ void log_forked(void) {
     }
     /* Another thread may have been changing any of this, so it is left behind rather than freed. */
     writer = (struct writer){0};
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    lock = (struct lock){0};
     tail_size = 0;
     forked = true;
     forked_ns = monotonic_ns();
@@ -135,7 +138,7 @@ void log_set_rank(int rank) {
     }
 }
 
-void log_lose(enum log_loss loss) {
+RARE void log_lose(enum log_loss loss) {
     if (writer.log.header && !writer.log.header->loss) {
         writer.log.header->loss = loss;
     }
@@ -156,7 +159,7 @@ static void write_first_meta(const char *key, const char *value) {
 }
 
 /* A process that meets no framework pays for no ring. */
-static void create_ring(void) {
+RARE static void create_ring(void) {
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     if (!writer.log.header) {
@@ -212,7 +215,7 @@ void log_count_late(bool finished) {
     }
 }
 
-void log_await_late(void) {
+RARE void log_await_late(void) {
     enum { PAUSE_NS = 20000 };
     const int64_t patience_ns = 2 * NS_PER_SECOND;
     const struct log_header *header = writer.log.header;
@@ -248,8 +251,11 @@ void log_await_comparison(int64_t step) {
     }
 }
 
-static bool make_room(uint64_t bytes) {
+RARE static bool make_room(uint64_t bytes) {
     struct log_header *header = writer.log.header;
+    if (!writer.log.ring || !log_writable()) {
+        return false;
+    }
     if (header->head - writer.rung_at > LOG_RING_BYTES / 4) {
         writer.rung_at = header->head;
         announce_change(&recording->doorbell);
@@ -267,24 +273,34 @@ static bool make_room(uint64_t bytes) {
         announce_change(&recording->doorbell);
         await_change(&header->freed, freed, 50 * NS_PER_MS);
     }
+    uint64_t full_at = header->tail + LOG_RING_BYTES;
+    uint64_t rings_at = writer.rung_at + LOG_RING_BYTES / 4;
+    writer.clear_until = full_at < rings_at ? full_at : rings_at;
     return true;
+}
+
+static bool has_room(uint64_t bytes) {
+    const struct log_header *header = writer.log.header;
+    bool is_clear = writer.clear_until && header->head + bytes <= writer.clear_until &&
+                    !header->loss && !recording->stopped;
+    return is_clear || make_room(bytes);
 }
 
 void log_write(enum record_type type, const void *fixed, size_t fixed_size, const void *bytes,
                size_t size) {
-    if (writer.log.ring && log_writable() && make_room(log_record_bytes(fixed_size + size))) {
+    if (has_room(log_record_bytes(fixed_size + size))) {
         log_append(&writer.log, type, fixed, fixed_size, bytes, size);
     }
 }
 
-void log_tail_bytes(const void *bytes, size_t size) {
+RARE void log_tail_bytes(const void *bytes, size_t size) {
     if (size > 0 && size <= sizeof tail - tail_size) {
         memcpy(tail + tail_size, bytes, size);
         tail_size += size;
     }
 }
 
-void log_tail_text(const char *text, size_t limit) {
+RARE void log_tail_text(const char *text, size_t limit) {
     log_tail_bytes(&(char){text ? TEXT_PRESENT : TEXT_ABSENT}, 1);
     if (text) {
         log_tail_bytes(text, strnlen(text, limit));
@@ -292,7 +308,7 @@ void log_tail_text(const char *text, size_t limit) {
     }
 }
 
-void log_write_with_tail(enum record_type type, const void *fixed, size_t fixed_size) {
+RARE void log_write_with_tail(enum record_type type, const void *fixed, size_t fixed_size) {
     log_write(type, fixed, fixed_size, tail, tail_size);
     tail_size = 0;
 }
@@ -302,13 +318,7 @@ void log_forget_interned(void) {
     memset(writer.recent, 0, sizeof writer.recent);
 }
 
-int64_t log_intern(enum record_type type, uint64_t hash, bool *is_new) {
-    uint64_t key = hash + type;
-    struct table_entry *recent = &writer.recent[key % RECENT_COUNT];
-    *is_new = false;
-    if (recent->key == key && recent->number) {
-        return recent->number;
-    }
+RARE static int64_t intern_in_table(enum record_type type, uint64_t key, bool *is_new) {
     if (writer.interned.count >= INTERNED_LIMIT) {
         table_clear(&writer.interned);
     }
@@ -321,11 +331,20 @@ int64_t log_intern(enum record_type type, uint64_t hash, bool *is_new) {
     if (*is_new) {
         entry->number = ++writer.last_ids[type == RECORD_STACK ? RECORD_TEXT : type];
     }
-    *recent = (struct table_entry){key, {entry->number}};
     return entry->number;
 }
 
-static void define_text(int64_t id, const char *text) {
+int64_t log_intern(enum record_type type, uint64_t hash, bool *is_new) {
+    uint64_t key = hash + type;
+    struct table_entry *recent = &writer.recent[key % RECENT_COUNT];
+    *is_new = false;
+    if (recent->key != key || !recent->number) {
+        *recent = (struct table_entry){key, {intern_in_table(type, key, is_new)}};
+    }
+    return recent->number;
+}
+
+RARE static void define_text(int64_t id, const char *text) {
     struct text_record record = {id};
     log_tail_text(text, TEXT_MAX_BYTES);
     log_write_with_tail(RECORD_TEXT, &record, sizeof record);
@@ -357,7 +376,7 @@ int64_t log_name(const char *name) {
     return entry->number;
 }
 
-void log_notice(enum notice_kind kind, const char *message) {
+RARE void log_notice(enum notice_kind kind, const char *message) {
     struct table_entry *printed =
         kind == NOTICE_UNATTACHED ? table_get(&writer.lasting, hash_text(RECORD_NOTICE, message))
                                   : NULL;
@@ -381,7 +400,7 @@ void log_meta(const char *key, const char *value) {
     }
     snprintf(row->key, sizeof row->key, "%s", key);
     snprintf(row->value, sizeof row->value, "%s", value);
-    if (writer.log.ring && log_writable() && make_room(log_record_bytes(3 * NAME_MAX_BYTES))) {
+    if (has_room(log_record_bytes(3 * NAME_MAX_BYTES))) {
         write_meta(key, value);
     }
 }

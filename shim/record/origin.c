@@ -1,5 +1,6 @@
 #include "shim/record/origin.h"
 
+#include "core/hints.h"
 #include "shim/record/scopes.h"
 
 static void phase_op(struct shim_op *op, const struct thread *thread) {
@@ -39,7 +40,8 @@ void origin_locate(struct shim_op *op, const struct shim_op *parent, const struc
     phase_op(op, thread);
 }
 
-void origin_refine(struct shim_op *op, const struct source_location *given, struct thread *thread) {
+RARE void origin_refine(struct shim_op *op, const struct source_location *given,
+                        struct thread *thread) {
     const struct open_region *region = thread_region(thread);
     if (region) {
         op->place = region->place;

@@ -1,5 +1,6 @@
 #include "shim/record/scopes.h"
 
+#include "core/hints.h"
 #include "shim/record/log_writer.h"
 #include "shim/record/steps.h"
 #include "shim/support/source.h"
@@ -55,7 +56,7 @@ struct callee scope_new_call(void) {
     return interpreter ? interpreter->new_call() : (struct callee){CALLEE_NONE, NULL};
 }
 
-void scope_name_tensors(void) {
+RARE void scope_name_tensors(void) {
     if (interpreter) {
         interpreter->name_tensors();
     }
@@ -134,7 +135,7 @@ int64_t scope_site(struct site_record site, const struct counted_name *name,
     return site.id;
 }
 
-void scope_api_begin(const char *name) {
+HOT void scope_api_begin(const char *name) {
     REENTRANCY_GUARD(guard);
     struct thread *thread = guard.thread;
     if (thread && thread->api_depth++ == 0) {
@@ -191,7 +192,7 @@ static void record_node(struct thread *thread, struct open_node *node, const cha
     log_write(RECORD_NODE, &record, sizeof record, NULL, 0);
 }
 
-void scope_node_begin(const char *name, uint64_t group, uint64_t key) {
+HOT void scope_node_begin(const char *name, uint64_t group, uint64_t key) {
     REENTRANCY_GUARD(guard);
     struct thread *thread = guard.thread;
     if (!recording || !thread || thread->node_depth++ >= MAX_OPEN_NODES) {

@@ -1,5 +1,6 @@
 #include "shim/record/stacks.h"
 
+#include "core/hints.h"
 #include "shim/layer.h"
 #include "shim/record/log_writer.h"
 #include "shim/support/table.h"
@@ -87,7 +88,7 @@ static int place_frames(struct dl_phdr_info *object, size_t size, void *context)
     return 0;
 }
 
-const struct stack *stack_take(void) {
+RARE const struct stack *stack_take(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_unwinder);
     int (*function)(void **, int) = backtrace_of;
@@ -103,7 +104,7 @@ const struct stack *stack_take(void) {
     return stack;
 }
 
-int64_t stack_log(const struct stack *stack) {
+RARE int64_t stack_log(const struct stack *stack) {
     bool is_new;
     uint64_t hash = hash_bytes(0, stack->frames, sizeof stack->frames);
     struct text_record record = {log_intern(RECORD_STACK, hash, &is_new)};

@@ -1,5 +1,6 @@
 #include "shim/record/steps.h"
 
+#include "core/hints.h"
 #include "shim/record/log_writer.h"
 #include "shim/record/scopes.h"
 #include "shim/record/watch.h"
@@ -72,7 +73,7 @@ static bool count_call(struct callee callee) {
 }
 
 /* The step rises only as the next call begins, so what follows a call stays in its step. */
-static void follow_calls(struct thread *thread) {
+RARE static void follow_calls(struct thread *thread) {
     struct callee callee = scope_new_call();
     if (callee.kind == CALLEE_NONE) {
         return;

@@ -1,5 +1,7 @@
 #include "shim/record/thread.h"
 
+#include "core/hints.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +32,7 @@ static void free_thread(void *thread) {
 
 static void create_exit_key(void) { has_exit_key = !pthread_key_create(&exit_key, free_thread); }
 
-struct thread *thread_create(void) {
+RARE struct thread *thread_create(void) {
     this_thread = calloc(1, sizeof *this_thread);
     pthread_once(&exit_key_once, create_exit_key);
     if (this_thread) {
@@ -89,7 +91,7 @@ void thread_forked(void) {
     }
 }
 
-bool thread_is_main(void) { return syscall(SYS_gettid) == getpid(); }
+RARE bool thread_is_main(void) { return syscall(SYS_gettid) == getpid(); }
 
 void thread_join_uid_counters(struct thread *thread, bool works_for_main) {
     if (thread->uid_counters) {
@@ -137,8 +139,8 @@ static size_t append_short_name(char *stem, size_t length, const char *name) {
     return length;
 }
 
-static struct counter *counter_for(struct uid_counters *uid_counters, const char *prefix,
-                                   const char *name) {
+RARE static struct counter *counter_for(struct uid_counters *uid_counters, const char *prefix,
+                                        const char *name) {
     char stem[STEM_BYTES];
     char *end = uid_counters->ordinal
                     ? stem + snprintf(stem, STEM_BYTES, "t%d/", uid_counters->ordinal)
@@ -168,7 +170,8 @@ struct counted_name thread_count_name(struct thread *thread, const char *prefix,
     return counted;
 }
 
-struct counted_name thread_name_in_graph(const char *name, const struct graph_position *position) {
+RARE struct counted_name thread_name_in_graph(const char *name,
+                                              const struct graph_position *position) {
     uint64_t hash = hash_text(hash_text(0, position->prefix), name);
     struct table_entry *entry = table_get(&main_uid_counters.by_name, hash);
     if (entry && !entry->pointer) {

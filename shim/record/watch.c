@@ -1,5 +1,6 @@
 #include "shim/record/watch.h"
 
+#include "core/hints.h"
 #include "shim/record/capture.h"
 #include "shim/record/log_writer.h"
 
@@ -54,14 +55,14 @@ static int compare_digests(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static bool is_known(const struct summary *summary) {
+RARE static bool is_known(const struct summary *summary) {
     uint64_t digest;
     memcpy(&digest, summary->md5, sizeof digest);
     return bsearch(&digest, known_digests, (size_t)recording->digest_count, sizeof digest,
                    compare_digests) != NULL;
 }
 
-static void remember(int64_t tensor, uint32_t findings) {
+RARE static void remember(int64_t tensor, uint32_t findings) {
     if (seen.findings.count >= GENERATION_TENSORS) {
         table_clear(&seen.older_findings);
         seen.older_findings = seen.findings;
@@ -73,7 +74,7 @@ static void remember(int64_t tensor, uint32_t findings) {
     }
 }
 
-static uint32_t recall(int64_t tensor) {
+RARE static uint32_t recall(int64_t tensor) {
     const struct table_entry *entry = table_find(&seen.findings, (uint64_t)tensor);
     if (entry) {
         return (uint32_t)entry->number;
@@ -114,7 +115,7 @@ void watch_input(struct shim_op *op, int64_t tensor) {
     }
 }
 
-static uint64_t place_key(const struct shim_op *op) {
+RARE static uint64_t place_key(const struct shim_op *op) {
     const uint64_t facts[] = {op->place.stack, (uintptr_t)op->place.module, op->phase};
     return hash_text(hash_bytes(0, facts, sizeof facts), op->name);
 }
@@ -129,7 +130,7 @@ static bool reads_mask(const struct shim_op *op) {
     return false;
 }
 
-static bool makes_nan(const struct shim_op *op, uint32_t findings) {
+RARE static bool makes_nan(const struct shim_op *op, uint32_t findings) {
     if (op->input_findings & HAS_NAN) {
         return false;
     }
@@ -143,7 +144,7 @@ static bool makes_nan(const struct shim_op *op, uint32_t findings) {
 }
 
 /* Once for each place, and for each step. */
-static bool picks_for_nan(const struct shim_op *op, int64_t step) {
+RARE static bool picks_for_nan(const struct shim_op *op, int64_t step) {
     uint64_t place = place_key(op);
     for (int i = 0; i < nan_count; i++) {
         if (seen.nan_places[i] == place) {
@@ -159,7 +160,7 @@ static bool picks_for_nan(const struct shim_op *op, int64_t step) {
 }
 
 /* A place that gave novel digests in an earlier step, with no divergence, is an observer's. */
-static bool picks_as_suspect(const struct shim_op *op, int64_t step) {
+RARE static bool picks_as_suspect(const struct shim_op *op, int64_t step) {
     struct table_entry *first = seen.novel_places.count < MAX_NOVEL_PLACES
                                     ? table_get(&seen.novel_places, place_key(op))
                                     : NULL;

@@ -4,6 +4,7 @@ SHIM_FILES += \
 	shim/support/environment.c shim/support/environment.h \
 	shim/support/json.c shim/support/json.h \
 	shim/support/library.h \
+	shim/support/lock.c shim/support/lock.h \
 	shim/support/number.c shim/support/number.h \
 	shim/support/pool.c shim/support/pool.h \
 	shim/support/spawn.c shim/support/spawn.h \

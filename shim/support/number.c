@@ -1,5 +1,7 @@
 #include "shim/support/number.h"
 
+#include "core/hints.h"
+
 #include <errno.h>
 #include <locale.h>
 #include <pthread.h>
@@ -19,7 +21,7 @@ static void create_locale(void) { plain_locale = newlocale(LC_ALL_MASK, "C", (lo
 
 /* Bits are compared rather than values, and the status flags are put back, so that the job's
  * floating-point environment neither matters nor changes. */
-static int shortest_text(double value, uint64_t bits, char text[32]) {
+RARE static int shortest_text(double value, uint64_t bits, char text[32]) {
 #ifdef __x86_64__
     unsigned flags = __builtin_ia32_stmxcsr();
     __builtin_ia32_ldmxcsr(0x1F80);

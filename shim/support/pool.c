@@ -1,5 +1,7 @@
 #include "shim/support/pool.h"
 
+#include "core/hints.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -27,7 +29,7 @@ void pool_forked(void) { memset(&pool, 0, sizeof pool); }
 
 static size_t grains_of(size_t size) { return (size + GRAIN - 1) / GRAIN; }
 
-static void *carve(size_t bytes) {
+RARE static void *carve(size_t bytes) {
     if (pool.unused_bytes < bytes) {
         void *chunk =
             mmap(NULL, CHUNK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -1,5 +1,7 @@
 #include "shim/support/table.h"
 
+#include "core/hints.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,7 +53,7 @@ struct table_entry *table_find(const struct table *table, uint64_t key) {
     return entry && entry->key ? entry : NULL;
 }
 
-static void grow(struct table *table) {
+RARE static void grow(struct table *table) {
     struct table larger = {NULL, table->count, table->capacity ? 2 * table->capacity : 64};
     larger.entries = calloc((size_t)larger.capacity, sizeof *larger.entries);
     if (!larger.entries) {
@@ -99,7 +101,7 @@ void table_remove(struct table *table, uint64_t key) {
     table->count--;
 }
 
-void table_clear(struct table *table) {
+RARE void table_clear(struct table *table) {
     free(table->entries);
     *table = (struct table){0};
 }

@@ -23,11 +23,13 @@ PEER = Path(__file__).with_name("peer.py")
 IN_TURNS = Path(__file__).with_name("in_turns.py")
 LLAMA = Path(__file__).with_name("llama.py")
 STEPS_A_TURN = {"resnet18": 1, "gpt": 1, "llama": 1, "mlp": 40}
-BUSY = """import runpy, sys, threading, torch
-torch.optim.SGD([torch.ones(1)], 1).step()  # imports are very slow beside a busy thread
+BUSY = """import runpy, sys, threading
+from torch.optim.optimizer import register_optimizer_step_post_hook
 def spin():
     while True: pass
-threading.Thread(target=spin, daemon=True).start()
+thread = threading.Thread(target=spin, daemon=True)
+# Only after the first step, as imports are very slow beside a busy thread.
+register_optimizer_step_post_hook(lambda *_: thread.ident or thread.start())
 sys.argv = sys.argv[1:]
 runpy.run_path(sys.argv[0], run_name="__main__")"""
 

@@ -49,7 +49,8 @@ void log_append(const struct log *log, enum record_type type, const void *fixed,
     uint64_t head = atomic_load_explicit(&log->header->head, memory_order_relaxed);
     __builtin_prefetch(log->ring + (head + AHEAD) % LOG_RING_BYTES, 1);
     /* Records are aligned to their header, so it never wraps. */
-    char *body = mempcpy(log->ring + head % LOG_RING_BYTES, &header, sizeof header);
+    char *start = memcpy(log->ring + head % LOG_RING_BYTES, &header, sizeof header);
+    char *body = start + sizeof header;
     if (head % LOG_RING_BYTES + sizeof header + header.size > LOG_RING_BYTES) {
         copy_wrapping(log->ring, head + sizeof header, fixed, fixed_size, tail, tail_size);
     } else {

@@ -2,7 +2,8 @@ SHIM_FILES += shim/layer.h shim/recorder.c
 SHIM_EXPORT_LISTS += shim/exports.txt
 
 nobase_dist_adapter_DATA += \
-	core/dtype.h core/layer.h core/op.h core/record.h core/summary.h core/tensor.h \
+	core/dtype.h core/hints.h core/layer.h core/op.h core/record.h core/summary.h \
+	core/tensor.h \
 	kernels/digest/digest.h \
 	shim/support/build-adapter shim/layer.h \
 	shim/support/hooks.hpp shim/support/json.h shim/support/json.hpp shim/support/linkage.hpp \

@@ -172,7 +172,9 @@ HOT static struct shim_op *begin(const struct op_head *head) {
     log_lock();
     record_begin(op, parent, thread, head, stack);
     log_unlock();
-    stack_free(stack);
+    if (stack) {
+        stack_free(stack);
+    }
     bool is_inner = (parent && parent->id) || is_launch_in_region(op, parent, thread);
     bool wants_inner = recording->options.inner ||
                        (parent && parent->hashes_inner && layer_info(op->layer)->is_library);

@@ -1,5 +1,7 @@
 #include "kernels/digest/tree.h"
 
+#include "core/hints.h"
+
 void tree_start_lanes(struct md5_lanes *lanes) {
     static const uint32_t initial[4] = MD5_INITIAL_STATE;
     for (int word = 0; word < 4; word++) {
@@ -15,6 +17,18 @@ static void fill_row(uint32_t row[TILE_LANES], uint32_t word) {
     }
 }
 
+/* A loop that compilers turn into shuffles. */
+static void list_by_lane(const struct md5_lanes *restrict lanes, uint8_t *restrict digests) {
+    typedef uint32_t word __attribute__((aligned(1), may_alias));
+    word *words = (word *)digests;
+    for (int lane = 0; lane < TILE_LANES; lane++) {
+        words[4 * lane] = lanes->words[0][lane];
+        words[4 * lane + 1] = lanes->words[1][lane];
+        words[4 * lane + 2] = lanes->words[2][lane];
+        words[4 * lane + 3] = lanes->words[3][lane];
+    }
+}
+
 void tree_finish_lanes(const struct digest_kernels *kernels, struct md5_lanes *lanes,
                        const uint8_t *rest, int64_t size, uint8_t digests[TILE_DIGEST_BYTES]) {
     _Alignas(64) uint32_t rows[32][TILE_LANES];
@@ -26,11 +40,7 @@ void tree_finish_lanes(const struct digest_kernels *kernels, struct md5_lanes *l
     fill_row(rows[rest_rows], 0x80);
     fill_row(rows[blocks * 16 - 2], (uint32_t)((size + TILE_ROW_BYTES - 1) / TILE_ROW_BYTES * 32));
     kernels->compress(lanes, (const uint8_t *)rows, blocks);
-    for (int lane = 0; lane < TILE_LANES; lane++) {
-        uint32_t md5[4] = {lanes->words[0][lane], lanes->words[1][lane], lanes->words[2][lane],
-                           lanes->words[3][lane]};
-        memcpy(digests + lane * MD5_BYTES, md5, MD5_BYTES);
-    }
+    list_by_lane(lanes, digests);
 }
 
 void tree_hash_tile(const struct digest_kernels *kernels, const uint8_t *bytes, int64_t size,
@@ -47,7 +57,8 @@ void tree_start(struct tree *tree, const struct digest_kernels *kernels) {
 }
 
 /* `bytes` never straddle a block: they are a tile's digests, or the size that ends a level. */
-static struct tree_level *append(struct tree *tree, int height, const void *bytes, int64_t size) {
+HOT static struct tree_level *append(struct tree *tree, int height, const void *bytes,
+                                     int64_t size) {
     struct tree_level *level = &tree->levels[height];
     if (height == tree->height) {
         tree->height++;

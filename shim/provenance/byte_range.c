@@ -14,7 +14,7 @@ struct byte_range byte_range_of(const struct tensor *tensor, const void *base) {
     return range;
 }
 
-bool byte_range_equals(const struct byte_range *a, const struct byte_range *b) {
+HOT bool byte_range_equals(const struct byte_range *a, const struct byte_range *b) {
     const struct tensor *x = &a->view;
     const struct tensor *y = &b->view;
     if (a->offset != b->offset || x->dtype != y->dtype || x->ndim != y->ndim ||

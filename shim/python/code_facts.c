@@ -1,5 +1,6 @@
 #include "shim/python/code_facts.h"
 
+#include "core/hints.h"
 #include "shim/python/frameworks.h"
 #include "shim/support/source.h"
 
@@ -43,7 +44,7 @@ static bool pickles_for_collective(frame_t *frame) {
     return false;
 }
 
-static unsigned find_facts(frame_t *frame) {
+RARE static unsigned find_facts(frame_t *frame) {
     char encoded[PATH_MAX];
     const char *file = frameworks_file_of(frame, encoded);
     return (frameworks_is_the_jobs_own(file) ? CODE_IS_THE_JOBS : 0) |

@@ -1,3 +1,4 @@
+#include "core/hints.h"
 #include "shim/python/calls.h"
 #include "shim/python/code_facts.h"
 #include "shim/python/frameworks.h"
@@ -73,7 +74,7 @@ static void name_again(PyObject *model, const struct nest *nest, uint64_t stack)
     }
 }
 
-static void learn_names(const struct nest *nest, uint64_t stack) {
+RARE static void learn_names(const struct nest *nest, uint64_t stack) {
     struct gil gil;
     if (!gil_take(&gil)) {
         return;
@@ -145,7 +146,7 @@ static bool find_lines(frame_t *frame, unsigned facts, struct source_location *p
     return false;
 }
 
-static void locate(struct source_location *place) {
+HOT static void locate(struct source_location *place) {
     struct nest nest;
     nest.count = 0;
     bool wants_lines = true;

@@ -322,9 +322,15 @@ static void free_operands(struct kept_operand **list) {
     }
 }
 
-void capture_forget(struct shim_op *op) {
+RARE static void free_kept(struct shim_op *op) {
     free_operands(&op->kept);
     free_operands(&op->kept_outputs);
     free(op->attrs);
     free(op->impl);
+}
+
+void capture_forget(struct shim_op *op) {
+    if (op->kept || op->kept_outputs || op->attrs || op->impl) {
+        free_kept(op);
+    }
 }

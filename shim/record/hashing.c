@@ -45,7 +45,20 @@ static struct digest_workers workers_for(const struct tensor *tensor) {
     return lend && tensor_bytes(tensor) >= SHARED_WORK_BYTES ? lend() : (struct digest_workers){0};
 }
 
+/* NULL for a tensor that is no single number. */
+static const struct summary *digest_number(const struct tensor *tensor) {
+    struct thread *thread = thread_peek();
+    return thread && numbers_take(tensor)
+               ? numbers_digest(&thread->numbers, tensor, &recording->options.digest)
+               : NULL;
+}
+
 static bool digest_on_host(const struct tensor *tensor, struct summary *summary) {
+    const struct summary *number = digest_number(tensor);
+    if (number) {
+        *summary = *number;
+        return true;
+    }
     struct digest_workers workers = workers_for(tensor);
     return digest_tensor(tensor, &recording->options.digest, &workers, summary);
 }
@@ -117,9 +130,16 @@ static bool is_one_host_tensor(const struct shim_operand *operand) {
 }
 
 bool hashing_md5_alone(const struct shim_operand *operand, uint8_t md5[MD5_BYTES]) {
+    if (!is_one_host_tensor(operand)) {
+        return false;
+    }
+    const struct summary *number = digest_number(&operand->tensor);
+    if (number) {
+        memcpy(md5, number->md5, MD5_BYTES);
+        return true;
+    }
     struct digest_workers workers = workers_for(&operand->tensor);
-    return is_one_host_tensor(operand) &&
-           digest_alone(&operand->tensor, &recording->options.digest, &workers, md5);
+    return digest_alone(&operand->tensor, &recording->options.digest, &workers, md5);
 }
 
 bool hashing_md5_of_memory(const struct shim_operand *operand, uint8_t md5[MD5_BYTES]) {

@@ -4,6 +4,7 @@ SHIM_FILES += \
 	shim/record/hashing.c shim/record/hashing.h \
 	shim/record/late_cpu.c shim/record/late_cpu.h \
 	shim/record/log_writer.c shim/record/log_writer.h \
+	shim/record/numbers.c shim/record/numbers.h \
 	shim/record/origin.c shim/record/origin.h \
 	shim/record/scopes.c shim/record/scopes.h \
 	shim/record/stacks.c shim/record/stacks.h \

@@ -350,7 +350,7 @@ RARE static void define_text(int64_t id, const char *text) {
     log_write_with_tail(RECORD_TEXT, &record, sizeof record);
 }
 
-int64_t log_text(const char *text) {
+HOT int64_t log_text(const char *text) {
     if (!text) {
         return 0;
     }

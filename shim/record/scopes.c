@@ -88,7 +88,7 @@ void scope_refine_place(struct source_location *place, const struct source_locat
 }
 
 /* One op's text is most often the same as the last one's. */
-static const char *keep_text(const char *text, const char *last_kept) {
+HOT static const char *keep_text(const char *text, const char *last_kept) {
     if (!text || text == last_kept || (last_kept && strcmp(text, last_kept) == 0)) {
         return text ? last_kept : NULL;
     }
@@ -108,8 +108,8 @@ void scope_keep_place(struct source_location *place) {
         keep_text(place->user_file, kept.last_place.user_file);
 }
 
-int64_t scope_site(struct site_record site, const struct counted_name *name,
-                   const struct counted_name *api, const struct source_location *place) {
+HOT int64_t scope_site(struct site_record site, const struct counted_name *name,
+                       const struct counted_name *api, const struct source_location *place) {
     site.line = place->line;
     site.user_line = place->user_line;
     const uint64_t facts[] = {name->hash,
@@ -161,7 +161,7 @@ static struct node_link *node_link_for(uint64_t group, uint64_t key) {
     return kept.node_links ? &kept.node_links[(key + group * 40503) % NODE_LINK_COUNT] : NULL;
 }
 
-void scope_node_created(uint64_t group, uint64_t key) {
+HOT void scope_node_created(uint64_t group, uint64_t key) {
     REENTRANCY_GUARD(guard);
     struct thread *thread = guard.thread;
     if (!recording || !thread || !(thread->last_op || thread->last_place.file)) {

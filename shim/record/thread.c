@@ -154,7 +154,8 @@ RARE static struct counter *counter_for(struct uid_counters *uid_counters, const
     return entry ? entry->pointer : NULL;
 }
 
-struct counted_name thread_count_name(struct thread *thread, const char *prefix, const char *name) {
+HOT struct counted_name thread_count_name(struct thread *thread, const char *prefix,
+                                          const char *name) {
     struct counted_name counted = {name, "", hash_text(hash_text(0, prefix), name), 0};
     struct table_entry *entry = table_get(&thread->uid_counters->by_name, counted.hash);
     if (entry && !entry->pointer) {

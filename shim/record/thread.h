@@ -4,6 +4,7 @@
 #define OPSUM_SHIM_RECORD_THREAD_H
 
 #include "shim/layer.h"
+#include "shim/record/numbers.h"
 #include "shim/support/table.h"
 
 #include <errno.h>
@@ -100,6 +101,7 @@ struct thread {
     int node_depth, optimizer_depth;
     struct snapshot *snapshot; /* while one is being taken */
     bool cuda_muted, has_digests_to_launch;
+    struct recent_numbers numbers;
 
     struct open_region regions[MAX_OPEN_REGIONS];
     int region_depth;

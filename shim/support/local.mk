@@ -11,4 +11,5 @@ SHIM_FILES += \
 	shim/support/table.c shim/support/table.h
 
 UNIT_TESTS += tests/shim/support/detour_test.c shim/support/detour.c
+UNIT_TESTS += tests/shim/support/lock_test.c shim/support/lock.c
 UNIT_TESTS += tests/shim/support/table_test.c shim/support/table.c

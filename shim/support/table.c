@@ -17,7 +17,7 @@ static uint64_t load(const unsigned char *bytes, size_t size) {
 }
 
 /* The last word may overlap the one before, which does no harm once the size is in the hash. */
-uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size) {
+HOT uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size) {
     const unsigned char *at = bytes;
     uint64_t hash = mix(seed) + size * 0xD6E8FEB86659FD93U;
     if (size < 4) {
@@ -68,7 +68,7 @@ RARE static void grow(struct table *table) {
     *table = larger;
 }
 
-struct table_entry *table_get(struct table *table, uint64_t key) {
+HOT struct table_entry *table_get(struct table *table, uint64_t key) {
     if (2 * table->count >= table->capacity) {
         grow(table);
     }

@@ -55,7 +55,7 @@ bool is_library_thread() {
 
 thread_local Thread *current_thread;
 
-Thread *start_thread() {
+RARE Thread *start_thread() {
     static thread_local bool gone;
     struct Owner {
         Thread thread;
@@ -149,7 +149,7 @@ void note_thread_count(Thread &thread, const Schema &schema) {
 
 // A call from Python lets go of the GIL, and so does the autograd engine. `tolist` and `numpy`
 // keep it.
-void note_export(const at::Tensor &tensor, const DispatchInfo &found) {
+RARE void note_export(const at::Tensor &tensor, const DispatchInfo &found) {
     if (host->python && host->python->holds_gil() && !found.keys.has_any(wrapper_keys)) {
         Operand operand(tensor, "self", -1, input_flags(tensor));
         host->recorder->host_read(LAYER_TORCH, operand.get());
@@ -158,7 +158,7 @@ void note_export(const at::Tensor &tensor, const DispatchInfo &found) {
 
 // Under torch.multiprocessing.spawn no variable gives the rank. A job whose collectives run without
 // a default group is soon left in peace.
-void learn_rank() {
+RARE void learn_rank() {
     constexpr int most_failures = 8;
     static std::atomic<int> failures;
     if (!host->recorder->lacks_rank() || failures >= most_failures || !has_python_frames()) {
@@ -238,7 +238,7 @@ void spare_results(const Opened &opened, const at::RecordFunction &record) {
     }
 }
 
-void begin_region(Opened &opened) {
+RARE void begin_region(Opened &opened) {
     opened.region = true;
     host->recorder->region_begin(LAYER_TORCH, "torch.compile", inductor::sees_regions);
     if (!inductor::sees_regions) {
@@ -305,10 +305,9 @@ std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction &record) 
         opened->thread = thread;
         opened->first_node = at::sequence_number::peek();
         opened->exceptions = std::uncaught_exceptions();
-        Values inputs = record.inputs();
         if (!schema) {
             begin_scope(*opened, record);
-        } else if (inputs.size() >= schema->arguments.size()) {
+        } else if (Values inputs = record.inputs(); inputs.size() >= schema->arguments.size()) {
             // A boxed call shows the whole of its caller's stack.
             begin_call(*opened, *schema, inputs.slice(inputs.size() - schema->arguments.size()));
             spare_results(*opened, record);

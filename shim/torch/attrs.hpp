@@ -44,7 +44,9 @@ class Attrs {
   private:
     Json json;
 
-    void add_complex(c10::complex<double> number) { json.complex(number.real(), number.imag()); }
+    RARE void add_complex(c10::complex<double> number) {
+        json.complex(number.real(), number.imag());
+    }
 
     template <size_t count> void add_choice(int64_t number, const char *const (&names)[count]) {
         if (static_cast<size_t>(number) < count) {

@@ -70,8 +70,8 @@ inline void attach_convolution(const Attacher &attach, const std::string &kind,
     attach.integers("groups", {ask_packed(kind + "_groups", packed).at(0).toInt()});
 }
 
-inline void attach_hidden_arguments(shim_op *handle, const Schema &schema,
-                                    c10::ArrayRef<const c10::IValue> arguments) {
+RARE inline void attach_hidden_arguments(shim_op *handle, const Schema &schema,
+                                         c10::ArrayRef<const c10::IValue> arguments) {
     auto is = [&](const char *names) { return host->rule_lists(names, schema.name.c_str()); };
     try {
         if (is("aten::as_strided_copy aten::as_strided_scatter")) {

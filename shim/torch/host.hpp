@@ -2,6 +2,8 @@
 #ifndef OPSUM_SHIM_TORCH_HOST_HPP
 #define OPSUM_SHIM_TORCH_HOST_HPP
 
+#include "core/hints.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -30,11 +30,12 @@ inline auto wanted_callbacks(at::RecordScope scope) {
     using Wanted = decltype(at::getStepCallbacksUnlessEmpty(scope));
     Interest own = scope == at::RecordScope::FUNCTION ? interest : Interest::all;
     Wanted wanted = own == Interest::nobody ? Wanted() : at::getStepCallbacksUnlessEmpty(scope);
-    if (!wanted || scope != at::RecordScope::FUNCTION || wanted->callbacks_.size() != 1 ||
-        wanted->callbacks_[0].start_ != own_callback) {
+    if (!wanted || wanted->callbacks_.size() != 1 || wanted->callbacks_[0].start_ != own_callback) {
         return wanted;
     }
-    if (own == Interest::none || !host->recorder->active()) {
+    if (scope != at::RecordScope::FUNCTION) {
+        wanted->needs_inputs_ = wanted->needs_outputs_ = false; // only an operator's are read
+    } else if (own == Interest::none || !host->recorder->active()) {
         wanted.reset();
     } else if (own == Interest::name) {
         wanted->needs_inputs_ = wanted->needs_outputs_ = false;

@@ -60,7 +60,7 @@ inline uint32_t input_flags(const at::Tensor &tensor) {
 }
 
 // The reference allows a wider error where this is on.
-inline bool gpu_products_may_use_tf32() {
+RARE inline bool gpu_products_may_use_tf32() {
     try {
         return at::globalContext().allowTF32CuBLAS();
     } catch (const std::exception &) {
@@ -68,13 +68,13 @@ inline bool gpu_products_may_use_tf32() {
     }
 }
 
-inline void report_partial_op() {
+RARE inline void report_partial_op() {
     host->recorder->notice(NOTICE_LOST,
                            "an op could not be described, and is recorded only in part");
 }
 
 // Compiled code reuses a buffer for a value that does not continue the one that it held.
-inline void renew(shim_op *handle, const at::Tensor &buffer) {
+RARE inline void renew(shim_op *handle, const at::Tensor &buffer) {
     Operand operand(buffer, "", -1, OPERAND_ADOPTED);
     host->recorder->output(handle, operand.get());
 }
@@ -270,9 +270,8 @@ class Op {
         if (operand.get()->storage.key && tensor.is_cpu()) {
             largest_output = std::max(largest_output, tensor.numel());
         }
-        shim_operand output = *operand.get();
-        output.slices = written_slices.get();
-        host->recorder->output(handle, &output);
+        operand.set_slices(written_slices.get());
+        host->recorder->output(handle, operand.get());
         output_count++;
     }
 };

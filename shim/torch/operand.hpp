@@ -15,6 +15,7 @@
 #include <array>
 #include <cstring>
 #include <dlfcn.h>
+#include <optional>
 
 namespace opsum {
 
@@ -64,14 +65,16 @@ inline dtype dtype_from_torch_name(const char *name) {
     return DTYPE_UNKNOWN;
 }
 
+RARE inline std::array<dtype, 128> list_dtypes() {
+    std::array<dtype, 128> types{};
+    for (size_t i = 0; i < types.size(); i++) {
+        types[i] = dtype_from_torch_name(c10::toString(static_cast<c10::ScalarType>(i)));
+    }
+    return types;
+}
+
 inline dtype dtype_of(c10::ScalarType type) {
-    static const auto table = [] {
-        std::array<dtype, 128> types{};
-        for (size_t i = 0; i < types.size(); i++) {
-            types[i] = dtype_from_torch_name(c10::toString(static_cast<c10::ScalarType>(i)));
-        }
-        return types;
-    }();
+    static const auto table = list_dtypes();
     return table[static_cast<size_t>(type) % table.size()];
 }
 
@@ -91,7 +94,7 @@ inline const storage_class storage_type = {
 };
 
 // c10::cuda::CUDAStream is a c10::Stream, so no CUDA header is needed to ask for its handle.
-inline void *current_cuda_stream(c10::Device device) {
+RARE inline void *current_cuda_stream(c10::Device device) {
     using Getter = void *(*)(const c10::Stream *);
     static const auto getter = [] {
         void *library = dlopen("libc10_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
@@ -108,7 +111,7 @@ inline void *current_cuda_stream(c10::Device device) {
 // Lives for one call into the shim, and borrows from the tensor.
 class Operand {
   public:
-    Operand(const at::Tensor &tensor, const char *name, int index, uint32_t flags) {
+    HOT Operand(const at::Tensor &tensor, const char *name, int index, uint32_t flags) {
         described.name = name;
         described.index = index;
         described.flags = flags;
@@ -122,19 +125,20 @@ class Operand {
         }
     }
 
+    void set_slices(const slices *written) { described.slices = written; }
     const shim_operand *get() const { return &described; }
 
   private:
     shim_operand described{};
-    std::array<struct tensor, 4> parts{};
+    std::optional<std::array<struct tensor, 4>> parts; // most tensors have none to zero
     double scale = 0;
     int64_t zero_point = 0, axis = 0, flat_count = 0;
 
     void describe(const at::Tensor &tensor) {
         const c10::TensorImpl &impl = *tensor.unsafeGetTensorImpl();
-        c10::DispatchKeySet live =
-            impl.key_set() - c10::impl::tls_local_dispatch_key_set().excluded_;
-        if (live.has_any(wrapper_keys)) {
+        if (impl.key_set().has_any(wrapper_keys) &&
+            (impl.key_set() - c10::impl::tls_local_dispatch_key_set().excluded_)
+                .has_any(wrapper_keys)) {
             described.unhashed = "it is a wrapper round other tensors";
             return;
         }
@@ -206,9 +210,14 @@ class Operand {
         }
     }
 
+    struct tensor &part_at(int number) {
+        auto &all = parts ? *parts : parts.emplace();
+        described.parts = all.data();
+        return all.at(number);
+    }
+
     void add_part(const at::Tensor &part) {
-        described.parts = parts.data();
-        point_at(*part.unsafeGetTensorImpl(), parts.at(described.part_count++));
+        point_at(*part.unsafeGetTensorImpl(), part_at(described.part_count++));
     }
 
     // The recorder must know where the values lie, or it would hash those of an `empty` tensor.
@@ -221,7 +230,7 @@ class Operand {
     }
 
     void add_scalar_part(const void *value, dtype type) {
-        struct tensor &part = parts.at(described.part_count++);
+        struct tensor &part = part_at(described.part_count++);
         part.data = value;
         part.dtype = type;
     }
@@ -229,12 +238,12 @@ class Operand {
     // It is captured, but is no part of the digest.
     void add_axis(int64_t number) {
         axis = number;
-        struct tensor &part = parts.at(described.part_count);
+        struct tensor &part = part_at(described.part_count);
         part.data = &axis;
         part.dtype = DTYPE_INT64;
     }
 
-    void describe_sparse(const at::Tensor &tensor) {
+    RARE void describe_sparse(const at::Tensor &tensor) {
         c10::TensorImpl *impl = tensor.unsafeGetTensorImpl();
         if (tensor.layout() == c10::kSparse) {
             static const char *const names[] = {"values", "indices", nullptr};
@@ -267,7 +276,7 @@ class Operand {
         add_part(static_cast<at::SparseCsrTensorImpl *>(impl)->plain_indices());
     }
 
-    void describe_quantized(const at::Tensor &tensor) {
+    RARE void describe_quantized(const at::Tensor &tensor) {
         described.layout = "quantized";
         at::QuantizerPtr quantizer =
             static_cast<at::QTensorImpl *>(tensor.unsafeGetTensorImpl())->quantizer();
@@ -300,7 +309,7 @@ class Operand {
         }
     }
 
-    void describe_nested(const c10::TensorImpl &impl) {
+    RARE void describe_nested(const c10::TensorImpl &impl) {
         described.layout = "nested";
         flat_count = impl.numel();
         described.tensor.ndim = 1;
@@ -316,7 +325,7 @@ class Operand {
                    (span.begin + span.count) * size > static_cast<int64_t>(storage->nbytes())) {
             described.unhashed = "its storage has been freed or shrunk";
         } else if (described.tensor.dtype != DTYPE_UNKNOWN) {
-            struct tensor &values = parts.at(described.part_count++);
+            struct tensor &values = part_at(described.part_count++);
             values.data = static_cast<const char *>(storage->data_ptr().get()) + span.begin * size;
             values.dtype = described.tensor.dtype;
             values.ndim = 1;

@@ -188,13 +188,7 @@ class SchemaCache {
         if (!declared) {
             return nullptr;
         }
-        auto schema = std::make_unique<Schema>();
-        schema->name = declared->name();
-        schema->overload = declared->overload_name();
-        describe_signature(*schema, *declared);
-        describe_kernels(*schema);
-        owned.push_back(std::move(schema));
-        return recent.schema = by_address[name] = owned.back().get();
+        return recent.schema = by_address[name] = learn(*declared);
     }
 
   private:
@@ -206,6 +200,16 @@ class SchemaCache {
     std::array<Recent, 256> recents{};
     std::unordered_map<const char *, const Schema *> by_address;
     std::vector<std::unique_ptr<Schema>> owned;
+
+    RARE const Schema *learn(const c10::FunctionSchema &declared) {
+        auto schema = std::make_unique<Schema>();
+        schema->name = declared.name();
+        schema->overload = declared.overload_name();
+        describe_signature(*schema, declared);
+        describe_kernels(*schema);
+        owned.push_back(std::move(schema));
+        return owned.back().get();
+    }
 };
 
 } // namespace opsum

@@ -111,3 +111,14 @@ def test_a_site_stands_for_the_whole_python_stack(trace):
 def test_the_first_op_that_computes_begins_a_call_of_the_model(trace):
     first_ops = f"select name from op_rows r join ops using (id) where r.traits & {BEGINS_CALL}"
     assert column(trace, first_ops) == ["aten::addmm"] * 31
+
+
+def test_single_numbers_with_equal_bits_have_their_own_summaries(python, tmp_path):
+    one = np.float32(1).view(np.int32)
+    numbers = [np.float32(1), one, np.int64(one), np.float32(1), np.float32(-0.0), np.float32(0)]
+    numbers += [np.int8(0), np.float32(1), np.float32(2), np.float32(1)]
+    lines = [f"torch.full([], {each.item()!r}, dtype=torch.{each.dtype})" for each in numbers]
+    record(tmp_path / "run.db", python, "-c", "\n".join(["import torch", *lines]))
+    assert query(tmp_path / "run.db", "select md5, mean from tensors order by id") == [
+        (hashlib.md5(each.tobytes()).hexdigest(), each.item()) for each in numbers
+    ]

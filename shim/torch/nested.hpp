@@ -28,14 +28,13 @@ inline at::RecordFunctionCallback::StartCallback own_callback;
 // Another callback, such as the profiler's, still gets all that it asked for.
 inline auto wanted_callbacks(at::RecordScope scope) {
     using Wanted = decltype(at::getStepCallbacksUnlessEmpty(scope));
-    Interest own = scope == at::RecordScope::FUNCTION ? interest : Interest::all;
+    bool is_call = scope == at::RecordScope::FUNCTION;
+    Interest own = is_call ? interest : Interest::name;
     Wanted wanted = own == Interest::nobody ? Wanted() : at::getStepCallbacksUnlessEmpty(scope);
     if (!wanted || wanted->callbacks_.size() != 1 || wanted->callbacks_[0].start_ != own_callback) {
         return wanted;
     }
-    if (scope != at::RecordScope::FUNCTION) {
-        wanted->needs_inputs_ = wanted->needs_outputs_ = false; // only an operator's are read
-    } else if (own == Interest::none || !host->recorder->active()) {
+    if (own == Interest::none || (is_call && !host->recorder->active())) {
         wanted.reset();
     } else if (own == Interest::name) {
         wanted->needs_inputs_ = wanted->needs_outputs_ = false;
